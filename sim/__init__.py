@@ -1,0 +1,1 @@
+"""cocotb benches: the RTL against its models and against the float reference."""

@@ -1,0 +1,1 @@
+"""Synthetic skies, and the float and quantisation-aware networks trained on them."""

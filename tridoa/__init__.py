@@ -1,0 +1,1 @@
+"""Radio direction finding with three co-located antennas, on a small FPGA."""

@@ -1,0 +1,30 @@
+"""Directions on the sky. A direction points to the source; azimuth runs from +x towards +y."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+
+def unit_vector(azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> Floats:
+    """Unit vectors, with x, y and z on a new last axis."""
+    azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
+    level = np.cos(elevation)
+    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], -1)
+
+
+def angles_deg(vector: ArrayLike) -> tuple[Floats, Floats]:
+    """Azimuth in [0, 360) and elevation of vectors of any length."""
+    x, y, z = np.moveaxis(np.asarray(vector, np.float64), -1, 0)
+    # The second modulo catches a tiny negative angle, which the first rounds up to 360.
+    return np.degrees(np.arctan2(y, x)) % 360 % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
+def axis_error_deg(a: ArrayLike, b: ArrayLike) -> Floats:
+    """Great-circle angle between axes, so that k and -k count as the same."""
+    a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+    sine, cosine = np.linalg.norm(np.cross(a, b), axis=-1), np.abs((a * b).sum(-1))
+    error: Floats = np.degrees(np.arctan2(sine, cosine))
+    return error
