@@ -1,0 +1,123 @@
+"""One self-contained HTML page, from paragraphs, tables and figures. All text is escaped."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a6a00", "#555555")
+ABSENT = "\N{EN DASH}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, already formatted. The first `labels` columns align left, the rest right."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    labels: int = 1
+    footer: Sequence[Sequence[str]] = ()
+
+    def text(self) -> str:
+        """The table for a terminal."""
+        rows = [self.columns, *self.rows, *self.footer]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = (
+            "  ".join(
+                cell.ljust(width) if index < self.labels else cell.rjust(width)
+                for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+            )
+            for row in rows
+        )
+        return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An embedded figure. Neighbouring ones sit side by side where there is room."""
+
+    uri: str
+    caption: str
+    width_px: int
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading over paragraphs (plain strings), tables and pictures."""
+
+    title: str
+    items: Sequence[str | Table | Picture]
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A figure in large type at the top of the page, with where it came from."""
+
+    label: str
+    value: str
+    source: str
+
+
+@contextmanager
+def figure(width_in: float = 5.2, height_in: float = 3.7) -> Iterator[Figure]:
+    """A matplotlib figure in the pages' style. Draw on it and `embed` it inside the block."""
+    import matplotlib
+    from cycler import cycler
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context(
+        {
+            "font.size": 10,
+            "axes.prop_cycle": cycler(color=COLOURS),
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.grid": True,
+            "axes.axisbelow": True,
+            "grid.color": "#e3e6ea",
+            "legend.frameon": False,
+            "svg.hashsalt": "tridoa",  # the same figure gives the same bytes
+        }
+    ):
+        yield Figure((width_in, height_in), layout="constrained")
+
+
+def embed(drawing: Figure, caption: str) -> Picture:
+    """The figure as SVG inside the page. Draw thousands of points with `rasterized=True`."""
+    svg = io.BytesIO()
+    drawing.savefig(svg, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
+    uri = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return Picture(uri, caption, round(96 * drawing.get_figwidth()))
+
+
+def render(
+    title: str,
+    sections: Sequence[Section],
+    *,
+    subtitle: str = "",
+    headlines: Sequence[Headline] = (),
+    failures: Sequence[str] | None = None,
+) -> str:
+    """The page. Given `failures`, it opens with a verdict: passed if there are none."""
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("tridoa.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.tests["table"] = lambda item: isinstance(item, Table)
+    templates.tests["picture"] = lambda item: isinstance(item, Picture)
+    return templates.get_template("page.html").render(
+        title=title, subtitle=subtitle, sections=sections, headlines=headlines, failures=failures
+    )
