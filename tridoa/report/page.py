@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from jinja2 import Environment
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -107,17 +108,23 @@ def render(
     failures: Sequence[str] | None = None,
 ) -> str:
     """The page. Given `failures`, it opens with a verdict: passed if there are none."""
+    environment = templates()
+    environment.tests["table"] = lambda item: isinstance(item, Table)
+    environment.tests["picture"] = lambda item: isinstance(item, Picture)
+    return environment.get_template("page.html").render(
+        title=title, subtitle=subtitle, sections=sections, headlines=headlines, failures=failures
+    )
+
+
+def templates() -> Environment:
+    """This package's Jinja templates."""
     import jinja2
 
-    templates = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("tridoa.report"),
-        autoescape=True,
+        autoescape=jinja2.select_autoescape(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-    )
-    templates.tests["table"] = lambda item: isinstance(item, Table)
-    templates.tests["picture"] = lambda item: isinstance(item, Picture)
-    return templates.get_template("page.html").render(
-        title=title, subtitle=subtitle, sections=sections, headlines=headlines, failures=failures
+        keep_trailing_newline=True,
     )
