@@ -187,8 +187,7 @@ def _antenna(table: dict[str, Any], bands: int, name: str) -> Complexes:
     with np.errstate(all="ignore"):
         gain = value["length"] * 10 ** (value["gain_db"] / 20)
         weight = gain * np.exp(1j * np.radians(value["phase_deg"]))
-        rows: Complexes = weight[:, None] * (along + 1j * minor)
-    return rows
+        return np.asarray(weight[:, None] * (along + 1j * minor), np.complex128)
 
 
 def _axes(colatitude_deg: Floats, azimuth_deg: Floats) -> tuple[Floats, Floats, Floats]:

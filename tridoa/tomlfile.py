@@ -7,6 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from tridoa.delimited import open_text
 from tridoa.errors import TridoaError
 
 MAX_BYTES = 2**20
@@ -15,8 +16,7 @@ MAX_BYTES = 2**20
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's tables, with keys in lower case. A fault is quoted with its line."""
     try:
-        # A stray byte, such as a Windows degree sign in a comment, is no reason to refuse.
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
+        with open_text(path) as file:
             text = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise TridoaError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,210 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tridoa.captures import timing
+from tridoa.captures.recording import Clock
+
+RATE = {"sample_rate_hz": 20e6}
+PLAIN = ("Time (s),CH1,CH2,CH3\n", "{t:.6e},{a},{b},{c}\n")
+
+
+@pytest.fixture
+def table(tmp_path, signal):
+    """Write the signal, in volts at 20 MS/s, with a header, a row layout and a last edit."""
+
+    def table(header, row, edit=lambda text: text):
+        lines = [
+            row.format(
+                n=n, t=(n - 100) * 5e-8, us=n / 20, a=a / 1e3, b=b / 1e3, c=c / 1e3, A=a, B=b, C=c
+            )
+            for n, (a, b, c) in enumerate(signal.tolist())
+        ]
+        content = edit(header + "".join(lines))
+        path = tmp_path / "scope.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return table
+
+
+def edit_line(number, change):
+    def edit(text):
+        lines = text.split("\n")
+        lines[number - 1] = change(lines[number - 1])
+        return "\n".join(lines)
+
+    return edit
+
+
+LAYOUTS = {
+    "Rigol, index": (
+        "X,CH1,CH2,CH3,Start,Increment,\r\nSequence,Volt,Volt,Volt,-5e-06,5.000000e-08\r\n",
+        "{n},{a:.3e},{b:.3e},{c:.3e},\r\n",
+    ),
+    "Rigol, time": (",CH1,CH2,CH3\nSecond,Volt,Volt,Volt\n", "{t:.5e},{a},{b},{c}, \n"),
+    "Rigol, no time": ("CH1V,CH2V,CH3V,t0 =-5e-06, tInc = 5e-08,\n", "{a},{b},{c},,\n"),
+    "Keysight": ("x-axis,1,2,4\nsecond,Volt,Volt,Volt\n", "{t:+.5E},{a:+E},{b:+E},{c:+E}\n"),
+    "Keysight, settings": (
+        ",Channel 1,Channel 2,Channel 3\nRevision:,0,0,0\nPoints:,2048,2048,2048\n"
+        "XInc:,5E-08,5E-08,5E-08\nXUnits:,Second,Second,Second\nData:,,,\n",
+        "{t:.6e},{a},{b},{c}\n",
+    ),
+    "Tektronix": (
+        "Model,MSO2024\nFirmware Version,1.35\n\nHorizontal Units,S,,,\nSample Interval,5e-08,,,\n"
+        "Record Length,2048,,,\nVertical Scale,1,1,1,1\nLabel,,,,\n"
+        "TIME,CH1,CH1 Peak Detect,CH2,CH3\n",
+        "{t:.4e},{a},{b},{b},{c}\n",
+    ),
+    "spreadsheet": ("Field trial\n\n,,,\nt [µs],Ez,Ex,Ey\n", "{us},{c},{a},{b}\n"),
+    "mixed units": ("time_us,A (V),B (mV),C (V)\n", "{us},{a},{B},{c}\n"),
+    "stated rate": ("# sample rate: 20 MHz\n# x y z\n", "  {a} {b}  {c}\n"),
+    "rate with its unit beside": ("Sampling rate,20,MS/s\nx,y,z\n", "{a},{b},{c}\n"),
+    "notes": ("dt=50 ns\nn\tsite\tx\ty\tz\n", "{n}\troof, east\t{a}\t{b}\t{c}\n"),
+    "no time column": ("Delta_X,5e-8,5e-8,5e-8\nX_Value,a,b,c\n", ",{a},{b},{c}\n"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(table, read, signal, same_signal, layout):
+    got = read(table(*LAYOUTS[layout]))
+    assert got.rate == 20e6 and not got.marks.any()
+    same_signal(got.counts, signal)
+
+
+def test_tektronix_settings_beside_the_samples(table, read, signal, same_signal):
+    settings = ["Record Length,2048,Points", "Sample Interval,5e-08,s", "Trigger Point,100,Samples"]
+
+    def beside(text):
+        for setting in settings:
+            text = text.replace("\n,,,", f"\n{setting},", 1)
+        return text.lstrip("\n")
+
+    got = read(table("\n", ",,,{t:.6e},{a},,,,{t:.6e},{b},,,,{t:.6e},{c}\n", beside))
+    assert got.rate == 20e6
+    same_signal(got.counts, signal)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace(",", ";"),
+        lambda text: "sep=;\n" + text.replace(",", ";").replace(".", ","),
+        lambda text: text.replace(",", "\t").replace(".", ","),
+        lambda text: text.replace(",", " ").replace(".", ",").replace("Time (s)", "t"),
+        lambda text: text.replace(",", ", "),
+        lambda text: '"' + text.replace(",", '","').replace(".", ",").replace("\n", '"\n"')[:-1],
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n\r\n"),
+        lambda text: text.replace("\n", "\r").rstrip(),
+        lambda text: text.replace(",-", ",\u2212"),
+        lambda text: "Roof, 20 °C\n2024\n".encode("cp1252") + text.upper().encode() + b",,,\n\n",
+        edit_line(900, lambda line: f",,,\n# paused\n{line}"),
+    ],
+)
+def test_files_as_people_save_them(table, read, edit):
+    clean, got = read(table(*PLAIN)), read(table(*PLAIN, edit))
+    assert got.rate == 20e6 and (got.counts == clean.counts).all() and not got.marks.any()
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{A},{B},{C}\n"),
+        ("0,1,2\n", "{A},{B},{C}\n"),
+        (",0,1,2\n", "{n},{A},{B},{C}\n"),
+        ("time,a,b,c\n", "{n},{A}.0,{B}.0,{C}.0\n"),
+        ("x;y;z\n", "{A:,.1f};{B:,.1f};{C:,.1f}\n"),
+    ],
+)
+def test_whole_numbers_are_counts_and_state_no_rate(table, read, refused, signal, header, row):
+    assert np.array_equal(read(table(header, row), **RATE).counts, signal)
+    refused(table(header, row), "--sample-rate")
+
+
+def test_dates_are_times(tmp_path, read, signal):
+    stamps = np.datetime64("2024-12-31T23:59:00") + np.arange(2048) * np.timedelta64(125, "ms")
+    stamps[1000:] += np.timedelta64(1, "h")
+    lines = [f"{t}Z,{a},{b},{c}" for t, (a, b, c) in zip(stamps, signal, strict=True)]
+    (tmp_path / "x.csv").write_text("\n".join(["utc,bx,by,bz", *lines]))
+    got = read(tmp_path / "x.csv")
+    assert got.rate == 8 and got.gaps == [3] and (got.counts == signal).all()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda line: "",
+        lambda line: f"{line}\n{line}",
+        lambda line: line.rpartition(",")[0] + ",",
+        lambda line: line.rpartition(",")[0] + ",NaN",
+        lambda line: line.rpartition(",")[0] + ",#N/A",
+        lambda line: line.rpartition(",")[0],
+    ],
+)
+def test_a_lost_sample_spoils_one_frame(table, read, change):
+    got = read(table(*PLAIN, edit_line(600, change)))
+    assert got.gaps == [2] and got.rate == 20e6
+
+
+def test_an_empty_row_with_no_time_to_vouch_for_it_is_a_missing_sample(table, read, signal):
+    got = read(table("", "{A},{B},{C}\n", edit_line(600, lambda line: ",,")), **RATE)
+    assert got.gaps == [2] and (got.counts[600:] == signal[600:]).all()
+
+
+def test_channels_by_name_or_by_the_number_in_it(table, read, refused, signal, same_signal):
+    path = table("t,CH2,CH3,CH4,MATH\n", "{t:.6e},{c},{a},{b},0\n")
+    refused(path, "CH2, CH3, CH4, MATH.*--channels")
+    refused(path, "no channel 't'", channels="t,ch2,ch3")
+    refused(path, "no channel '1'", channels="1,2,3")
+    for channels in ("ch3,CH4,Ch2", "3,4,2"):
+        same_signal(read(path, channels=channels).counts, signal)
+
+
+@pytest.mark.parametrize(
+    ("layout", "edit", "cause"),
+    [
+        (("x-axis,1,2\nsecond,Volt,Volt\n", "{t},{a},{b}\n"), str, r"2 channels \(1, 2\)"),
+        (("", "{t:.2e},{a},{b}\n"), str, "2 channels"),
+        (PLAIN, lambda text: text[:-12], "truncated: line 2049"),
+        (PLAIN, lambda text: text[:21], "no columns of numbers"),
+        (PLAIN, lambda text: text.encode("utf-16"), "UTF-8"),
+        (PLAIN, lambda text: text + "Total,1,2,3\n", "line 2050: 'Total' is not a number"),
+        (PLAIN, edit_line(2, lambda line: line + "V"), "line 2: .* is not a number"),
+        (PLAIN, edit_line(1500, lambda line: line + ",7"), "line 1500 has more numbers"),
+        (PLAIN, lambda text: text.replace(".", ","), "both the separator and the decimal mark"),
+        (PLAIN, lambda text: "\n".join(text.split("\n")[:0:-1]), "runs backwards"),
+        (("x;y;z\n", "{A:,};{B:,};{C:,}\n"), str, "decimal mark or a thousands separator"),
+        (("", "{a};{b};{c}\n"), edit_line(900, lambda line: "0,5;1;1"), "line 900: '0,5' does not"),
+        (("Time (fortnights),x,y,z\n", PLAIN[1]), str, "no unit of time"),
+        (("t,x,y,z\n", "{c},{a},{b},{c}\n"), str, "not evenly spaced"),
+    ],
+)
+def test_faults_are_named(table, refused, layout, edit, cause):
+    refused(table(*layout, edit), f"scope.csv.*{cause}")
+
+
+def examine(stamps):
+    return timing.examine(Clock("t", lambda start, stop: stamps[start:stop], 1), len(stamps))
+
+
+@given(step=st.floats(0.05, 50).filter(lambda s: abs(s - 1) > 0.06), gap=st.integers(1, 9000))
+def test_rounded_stamps_give_the_true_step_and_the_true_gap(step, gap):
+    index = np.arange(10_000)
+    found = examine(np.round(step * (index + 500 * (index >= gap))))
+    assert found.step == pytest.approx(step, rel=5e-3) and found.breaks.tolist() == [gap]
+
+
+def test_gaps_are_found_at_the_seams_of_long_captures():
+    gaps = [timing.CHUNK - 1, timing.CHUNK, timing.CHUNK + 1, 2 * timing.CHUNK + 5]
+    steps = np.ones(2 * timing.CHUNK + 9)
+    steps[gaps] = 2
+    found = examine(np.cumsum(steps))
+    assert found.step == 1 and found.breaks.tolist() == gaps
+
+
+@pytest.mark.parametrize("change_at", [5000, timing.CHUNK])
+def test_a_change_of_rate_is_not_averaged_away(change_at):
+    steps = np.where(np.arange(2 * change_at) < change_at, 1.0, 1.25)
+    assert examine(np.cumsum(steps)).step is None

@@ -1,0 +1,31 @@
+"""NumPy's `.npy`."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import numpy as np
+from numpy.lib import format as npy
+
+from tridoa.captures import variables
+from tridoa.captures.arrays import from_stored, mapped
+from tridoa.captures.recording import Options, Recording
+
+
+def header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any], Literal["C", "F"]]:
+    """Shape, type and order. Leaves the file at the first value."""
+    major, _ = npy.read_magic(file)
+    parse = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
+    shape, fortran_order, dtype = parse(file)
+    return shape, dtype, "F" if fortran_order else "C"
+
+
+def read(path: Path, options: Options, files: ExitStack) -> Recording:
+    with path.open("rb") as file:
+        layout = header(file)
+        array = mapped(file, file.tell(), *layout)
+    if array.dtype.names:
+        return variables.choose([variables.Variable("", array)], options)
+    return from_stored(array)

@@ -1,0 +1,123 @@
+"""One pass over a capture to find how far its channels swing, and where they are cut off.
+
+Each chunk is dealt into 64 groups like a pack of cards, and only each group's extremes are kept.
+That runs at the speed of memory, and ranks the extremes: a spike reaches few groups, and a
+signal or a rail many.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tridoa.captures.recording import Recording, Values, blank
+from tridoa.progress import task
+
+CHUNK = 2**17
+GROUPS = 64
+RAIL_GROUPS = 3  # a rail is reached by at least this many groups
+SIGNAL_GROUPS = 16  # what fewer groups reach is a spike
+# A rail holds over PILE_UP times the samples of any of the NEIGHBOURS levels next to it. The
+# crest of a rounded, noise-free sine holds up to 1 / (sqrt(2) - 1) = 2.4 times.
+PILE_UP, NEIGHBOURS = 4, 8
+LEVELS = 2**14
+# Fill values lie beyond this: -1e31 and -1e30 in CDF, 9.9e37 from oscilloscopes and netCDF.
+MAX_VALUE = 0.99e30
+
+Bounds = NDArray[np.float64]  # (2, 3): the low and the high side of each channel
+_OUTWARDS = np.array([[1.0], [-1.0]])  # with these signs, lower means further out on both sides
+
+
+class Survey(NamedTuple):
+    """Bounds of the samples. A channel with no sample at all has NaN."""
+
+    peak: Bounds
+    sustained: Bounds  # the same without spikes
+    repeated: Bounds  # the furthest value that several samples reach
+    flat: list[tuple[int, int]]  # the side and channel of each `repeated` value that is a rail
+
+
+def without_fills(values: Values) -> Values:
+    """Floating-point values with NaN for infinities and for the usual fill values."""
+    if values.dtype.kind != "f":
+        return values
+    values = values.astype(np.result_type(values, np.float32), copy=False)
+    if np.fmin.reduce(values, None) > -MAX_VALUE and np.fmax.reduce(values, None) < MAX_VALUE:
+        return values
+    return blank(values, abs(values) >= MAX_VALUE)
+
+
+def chunk_at(recording: Recording, start: int) -> Values:
+    """A whole chunk, reaching back from the end of the capture if need be."""
+    stop = min(start + CHUNK, recording.samples)
+    return without_fills(recording.read(max(stop - CHUNK, 0), stop))
+
+
+def survey(recording: Recording) -> Survey:
+    """Read the whole of a three-column recording."""
+    ranked = _ranked(chunk_at(recording, 0))
+    # For each side and channel, the chunk most likely to show a rail, and its ranked extremes.
+    starts, best = np.zeros((2, 3), np.int64), ranked
+    if recording.samples > CHUNK:
+        best = ranked.copy()
+        with task("finding the levels", recording.samples, " samples") as advance:
+            for start in range(CHUNK, recording.samples, CHUNK):
+                new = _ranked(chunk_at(recording, start))
+                level, record = new[..., RAIL_GROUPS - 1], best[..., RAIL_GROUPS - 1]
+                better = ~(level >= record) & (level == level)
+                if (tied := level == record).any():
+                    hits = (new == level[..., None]).sum(-1) - (best == level[..., None]).sum(-1)
+                    better |= tied & (hits > 0)
+                starts[better], best[better] = start, new[better]
+                np.fmin(ranked, new, out=ranked)
+                advance(CHUNK)
+    bounds = ranked * _OUTWARDS[..., None]
+    repeated = bounds[..., RAIL_GROUPS - 1]
+    flat = [
+        (side, channel)
+        for side, channels in enumerate(best[..., : 2 * RAIL_GROUPS - 1].tolist())
+        for channel, top in enumerate(channels)
+        if top.count(top[RAIL_GROUPS - 1]) >= RAIL_GROUPS
+        and _piles_up(
+            chunk_at(recording, int(starts[side, channel]))[:, channel],
+            repeated[side, channel],
+            repeated[1 - side, channel],
+        )
+    ]
+    return Survey(bounds[..., 0], bounds[..., SIGNAL_GROUPS - 1], repeated, flat)
+
+
+def _ranked(values: Values) -> NDArray[np.float64]:
+    """The groups' extremes (side, channel, group), signed as _OUTWARDS and furthest first."""
+    if len(values) % GROUPS:
+        values = np.concatenate([values, np.resize(values, (-len(values) % GROUPS, 3))])
+    low = high = values.reshape(-1, 3 * GROUPS)
+    lower, higher = (np.fmin, np.fmax) if values.dtype.kind == "f" else (np.minimum, np.maximum)
+    if len(values) == CHUNK:  # longer rows first, which numpy reduces faster
+        rows = values.reshape(32, -1)
+        low, high = (f.reduce(rows).reshape(-1, 3 * GROUPS) for f in (lower, higher))
+    ranked = np.empty((2, 3, GROUPS))
+    ranked[0] = lower.reduce(low).reshape(GROUPS, 3).T
+    ranked[1] = higher.reduce(high).reshape(GROUPS, 3).T
+    ranked[1] *= -1
+    ranked.sort()
+    return ranked
+
+
+def _piles_up(values: Values, edge: float, opposite: float) -> bool:
+    """Whether far more samples lie exactly on `edge` than on the levels just inside it.
+
+    Comparing with the levels that occur, however far away, clears a noise-free periodic tone:
+    it repeats its crest exactly, but all its other values too.
+    """
+    hits = np.count_nonzero(values == edge)
+    if hits <= PILE_UP or edge == opposite or math.isnan(opposite):
+        return False
+    depth = (values - np.float64(edge)) / (opposite - edge)
+    inside = depth[(depth > 0) & (depth < 1)]
+    crowds = np.bincount(np.rint(inside * LEVELS).astype(np.intp))
+    crowds = crowds[crowds > 0][:NEIGHBOURS]
+    return len(crowds) >= 3 and bool(hits > PILE_UP * crowds.max())

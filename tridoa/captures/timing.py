@@ -1,0 +1,62 @@
+"""The sample rate and the gaps that a column of time stamps shows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tridoa.captures.recording import NO_BREAKS, Clock, Indices
+from tridoa.errors import TridoaError
+from tridoa.progress import task
+
+CHUNK = 2**18
+MAX_GAP_SHARE = 0.05  # more odd steps than this are rounding, or else no steady rate at all
+DRIFT = 1e-3  # of the time elapsed: how far a steady clock may stray from a straight line
+
+
+class Timing(NamedTuple):
+    step: float | None  # ticks per sample; None if the stamps show no one rate
+    breaks: Indices
+
+
+def examine(clock: Clock, samples: int) -> Timing:
+    """Find the steady step of the time stamps, and the samples at which they jump."""
+    ticks, steps, breaks = 0.0, 0, [NO_BREAKS]
+    with task("reading the times", samples, " samples") as advance:
+        for start in range(0, samples - 1, CHUNK):
+            # The last chunk reaches back, so that it is never too short to judge.
+            first = max(min(start, samples - 1 - CHUNK), 0)
+            stamps = clock.read(first, min(first + CHUNK + 1, samples))
+            with np.errstate(invalid="ignore"):
+                exact = np.diff(stamps.astype(np.int64) if stamps.dtype.kind in "iu" else stamps)
+            step = np.nan_to_num(np.asarray(exact, np.float64), nan=-1, posinf=-1, neginf=-1)
+            if (step < 0).mean() > 0.5 and np.isfinite(stamps).all():
+                raise TridoaError(f"{clock.name} runs backwards; sort the rows by rising time")
+            steady = _steady(step)
+            if steady is None or (steps and abs(step[steady].mean() * steps / ticks - 1) > 0.01):
+                return Timing(None, NO_BREAKS)
+            step, steady = step[start - first :], steady[start - first :]
+            ticks, steps = ticks + step[steady].sum(), steps + int(steady.sum())
+            breaks.append(start + 1 + np.flatnonzero(~steady))
+            advance(len(step))
+    return Timing(ticks / steps if steps else None, np.concatenate(breaks))
+
+
+def _steady(step: NDArray[np.float64]) -> NDArray[np.bool_] | None:
+    """Which steps are one sample long. None if the stamps are uneven."""
+    resolution = float(np.median(step))
+    steady: NDArray[np.bool_] = abs(step - resolution) < resolution / 2
+    if steady.mean() < 1 - MAX_GAP_SHARE:
+        # Stamps printed with few digits stand still and then leap, but still follow a line.
+        leaps = step[step > 0]
+        if len(leaps) < 8:
+            return None
+        resolution = float(np.quantile(leaps, 0.9))
+        steady = (step >= 0) & (step < 1.5 * resolution)
+        if steady.mean() < 1 - 2 * MAX_GAP_SHARE:
+            return None
+    kept = step[steady]
+    stray = abs(np.cumsum(kept - kept.mean())).max()
+    return steady if stray <= resolution + DRIFT * kept.sum() else None
