@@ -31,6 +31,12 @@ class Instrument(Section):
         description="antenna file; by default unit antennas on x, y and z",
         examples=["antennas.toml"],
     )
+    noise_imbalance_db: float = Field(
+        default=1.0,
+        ge=0,
+        le=30,
+        description="how far the channels' noise levels may differ; such a tilt is not a source",
+    )
     hemisphere: tuple[float, float, float] = Field(
         default=(0, 0, 1), description="pole (x, y, z) of the hemisphere that answers lie in"
     )
@@ -80,7 +86,7 @@ class Detection(Section):
     threshold: float = Field(
         default=1.0,
         ge=0.25,
-        le=255,
+        le=15,
         description="scales a peak's margin over the background; 1 is 1e-6 false alarms per bin",
     )
     mask_hz: tuple[Span, ...] = Field(
@@ -111,14 +117,14 @@ class Training(Section):
     )
     weight_bits: int = Field(default=12, ge=4, le=18, description="width of weights")
     activation_bits: int = Field(default=15, ge=6, le=17, description="width of activations")
-    steps: int = Field(default=60_000, ge=500, description="batches of 512 examples")
+    steps: int = Field(default=150_000, ge=500, description="batches of 512 examples")
     seed: int = Field(default=1, ge=0, lt=2**32, description="seed of the data and the weights")
 
 
 class Cosim(Section):
     """The regression of the whole core."""
 
-    frames: int = Field(default=1000, ge=32, le=100_000, description="length of the full-rate run")
+    frames: int = Field(default=1000, ge=32, le=10_000, description="length of the full-rate run")
     seed: int = Field(default=1, ge=0, description="seed of the test signals")
     reference_budget_deg: float = Field(
         default=0.1, gt=0, description="RMS angle allowed between the RTL and the float reference"

@@ -1,0 +1,65 @@
+"""Pipeline registers, and the two kinds of memory that the blocks use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from amaranth import Module, Signal, Value
+from amaranth.lib.memory import Memory
+
+
+def stage(m: Module, value: Any, shape: Any = None) -> Any:
+    """`value`, one clock later. Data needs no reset, and packs into DSP blocks without one."""
+    register = Signal(Value.cast(value).shape() if shape is None else shape, reset_less=True)
+    m.d.sync += register.eq(value)
+    return register
+
+
+def delay(m: Module, value: Any, clocks: int, shape: Any = None) -> Any:
+    """`value`, `clocks` later."""
+    for _ in range(clocks):
+        value = stage(m, value, shape)
+    return value
+
+
+def delay_strobe(m: Module, strobe: Any, clocks: int = 1) -> Any:
+    """`strobe`, `clocks` later; a reset clears what is under way."""
+    for _ in range(clocks):
+        register = Signal()
+        m.d.sync += register.eq(strobe)
+        strobe = register
+    return strobe
+
+
+# A block RAM's output is slow, so it always goes straight into a register.
+READ_CLOCKS = 2
+
+
+def read(m: Module, memory: Memory, address: Any) -> Any:
+    """The word at `address`, READ_CLOCKS later."""
+    port = memory.read_port()
+    m.d.comb += port.addr.eq(address)
+    return stage(m, port.data, memory.shape)
+
+
+def write(m: Module, memory: Memory, address: Any, word: Any, enable: Any) -> None:
+    """Give `memory` a write port."""
+    port = memory.write_port()
+    m.d.comb += [port.addr.eq(address), port.data.eq(word), port.en.eq(enable)]
+
+
+def ram(m: Module, name: str, shape: Any, depth: int, words: Iterable[int] = ()) -> Memory:
+    """A memory whose output goes unused whenever it is read at the address being written.
+
+    Telling Yosys so spares the bypass logic that it would otherwise build round a block RAM.
+    """
+    memory = Memory(shape=shape, depth=depth, init=list(words), attrs={"no_rw_check": 1})
+    m.submodules[name] = memory
+    return memory
+
+
+def lookup(m: Module, name: str, shape: Any, words: Iterable[int], address: Any) -> Any:
+    """A constant table's word at `address`, READ_CLOCKS later."""
+    table = [int(word) for word in words]
+    return read(m, ram(m, name, shape, len(table), table), address)

@@ -1,0 +1,85 @@
+"""The twiddle multiplication that follows each pair of butterflies."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from amaranth import Module, Mux, Signal, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from numpy.typing import NDArray
+
+from tridoa.firmware.formats import COEFFICIENT_FRACTION, UNITY
+from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, lookup, stage
+
+DROPPED_BITS = COEFFICIENT_FRACTION + 1
+HALF = 1 << (DROPPED_BITS - 1)
+QUARTER_STEPS = (0, 2, 1, 3)  # sample n of each quarter of a block turns by n times this
+
+
+def quarter_wave(block: int) -> NDArray[np.int64]:
+    """Cosine and sine, (2, block / 4), over the first quadrant."""
+    angle = 2 * np.pi * np.arange(block // 4) / block
+    table: NDArray[np.int64] = np.rint(UNITY * np.stack([np.cos(angle), np.sin(angle)])).astype(int)
+    return table
+
+
+def factors(block: int) -> NDArray[np.complex128]:
+    """The integer twiddle factors, (4, block / 4), in the order in which samples meet them."""
+    cosine, sine = quarter_wave(block)
+    quadrant, step = np.divmod(np.outer(QUARTER_STEPS, np.arange(block // 4)), block // 4)
+    table: NDArray[np.complex128] = (cosine - 1j * sine)[step] * np.array([1, -1j, -1])[quadrant]
+    return table
+
+
+class Twiddle(wiring.Component):
+    """Turns two complex streams, as four lanes, by the factors of a `block`-point transform."""
+
+    table_clocks = READ_CLOCKS + 2
+    latency_clocks = table_clocks + 3
+
+    def __init__(self, *, block: int, bits_in: int, bits_out: int) -> None:
+        self.block = block
+        super().__init__(
+            {
+                "i": In(data.ArrayLayout(signed(bits_in), 4)),
+                "i_valid": In(1),
+                "o": Out(data.ArrayLayout(signed(bits_out), 4)),
+                "o_valid": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        count = Signal(range(self.block))
+        with m.If(self.i_valid):
+            m.d.sync += count.eq(count + 1)
+        n, odd_quarter, late_half = count[:-2], count[-2], count[-1]
+        turn = stage(m, Mux(odd_quarter, n << 1, 0) + Mux(late_half, n, 0), len(count))
+
+        cosines, sines = quarter_wave(self.block)
+        words = cosines | sines << COEFFICIENT_FRACTION
+        word = lookup(m, "quarter_wave", 2 * COEFFICIENT_FRACTION, words, turn[:-2])
+        cosine, sine = word[:COEFFICIENT_FRACTION], word[COEFFICIENT_FRACTION:]
+        second, third = delay(m, turn[-2:], READ_CLOCKS)
+        factor = signed(COEFFICIENT_FRACTION + 1)
+        along, across = Mux(second, sine, cosine), Mux(second, cosine, sine)
+        real = stage(m, Mux(second | third, -along, along), factor)
+        imaginary = stage(m, Mux(third, across, -across), factor)
+        opposite = stage(m, Mux(third, -across, across), factor)
+
+        # The second product of each sum comes a clock after the first, so that both additions
+        # are the ones that a DSP block has built in.
+        late_real, late_opposite = stage(m, real), stage(m, opposite)
+        for lane in (0, 2):
+            x = delay(m, self.i[lane], self.table_clocks)
+            y = delay(m, self.i[lane + 1], self.table_clocks + 1)
+            for part, (with_x, with_y) in enumerate(
+                [(real, late_opposite), (imaginary, late_real)]
+            ):
+                partial = stage(m, stage(m, x * with_x) + HALF)
+                total = stage(m, stage(m, y * with_y) + partial)
+                m.d.comb += self.o[lane + part].eq(total >> DROPPED_BITS)
+        m.d.comb += self.o_valid.eq(delay_strobe(m, self.i_valid, self.latency_clocks))
+        return m

@@ -1,0 +1,79 @@
+"""Training examples: the features that the core's own front end makes of a synthetic sky."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tridoa.config import Config
+from tridoa.firmware.estimator import FEATURES, OUTPUTS
+from tridoa.firmware.model import Model, feature_codes
+from tridoa.firmware.settings import Settings
+from tridoa.geometry import Floats
+from tridoa.hls.fixed import Format
+from tridoa.hls.network import Layer, Network
+from tridoa.training import sky
+
+# A feature depends on a bin's signal-to-noise ratio but not on the length of the frame. Short
+# frames are the cheapest, and this much more SNR gives a bin what a frame of 4,096 gives it.
+FRAME_LENGTH, EXTRA_SNR_DB = 256, 12
+TONES_PER_FRAME = 3
+BURST_AVERAGES = (1, 4, 16)
+MAX_FLATNESS = 0.75  # l3 / l2; past it a direction means little, and is never valid
+FEATURE_FORMAT = Format(20, 19, True)
+
+
+def tones(rng: np.random.Generator, count: int, snr_db: tuple[float, float] = (-10, 60)) -> Floats:
+    """Features of about `count` elliptical tones."""
+    frames = -(-count // TONES_PER_FRAME)
+    waves = sky.draw(rng, frames, TONES_PER_FRAME, band_cycles=(0.02, 0.48), min_axial_ratio=0.1)
+    waves, noise = sky.random_level(rng, waves, rng.uniform(*snr_db, frames) + EXTRA_SNR_DB)
+    return _features(sky.render(rng, waves, FRAME_LENGTH, noise=noise), 1, every_bin=False)
+
+
+def bursts(rng: np.random.Generator, count: int) -> Floats:
+    """Features of about `count` bins of broad sources, from unpolarised to fully polarised."""
+    parts = []
+    for average in BURST_AVERAGES:
+        records = -(-count // (len(BURST_AVERAGES) * 32))
+        waves = sky.draw(
+            rng,
+            records,
+            frequency_cycles=0.2,
+            bandwidth_cycles=0.4,
+            polarisation_degree=np.clip(rng.uniform(-0.3, 1.1, records), 0, 1),
+            min_axial_ratio=0,
+        )
+        waves, noise = sky.random_level(rng, waves, rng.uniform(-3, 25, records))
+        samples = sky.render(rng, waves, FRAME_LENGTH, average, noise=noise)
+        parts.append(_features(samples, average, every_bin=True)[::3])  # neighbours share bins
+    return np.concatenate(parts)
+
+
+def examples(rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+    """About `count` features, half of tones and half of bursts, and their exact directions."""
+    features = np.concatenate([tones(rng, count // 2), bursts(rng, count // 2)])
+    strengths, axes = np.linalg.eigh(adjugates(features))
+    kept = strengths[:, 1] < MAX_FLATNESS * strengths[:, 2]
+    return features[kept], axes[kept, :, 2] * np.sign(axes[kept, 2:, 2])
+
+
+def adjugates(features: Floats) -> Floats:
+    """The symmetric matrices (n, 3, 3) whose largest eigenvectors are the directions."""
+    return features[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
+
+
+def _features(samples: NDArray[np.floating], average: int, *, every_bin: bool) -> Floats:
+    config = Config().replace(
+        core={"frame_length": FRAME_LENGTH},
+        detection={"average": average, "every_bin": every_bin},
+        instrument={} if every_bin else {"band_hz": (0, 40e6)},
+    )
+    zeros = np.zeros(OUTPUTS, object)
+    kernel = np.zeros((FEATURES, OUTPUTS), np.int64)
+    socket = Network(
+        FEATURE_FORMAT, (Layer("none", kernel, zeros, zeros, 0, 0, 0, 0, FEATURE_FORMAT),)
+    )
+    model = Model(config.core, Settings.of(config), socket)
+    codes = feature_codes(model.features(model.sources(sky.digitise(samples))), FEATURE_FORMAT)
+    return codes * 2.0**-FEATURE_FORMAT.fraction

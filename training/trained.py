@@ -1,0 +1,83 @@
+"""Trained networks on disk: those that ship with the package, or those of a run."""
+
+from __future__ import annotations
+
+import zipfile
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tridoa.errors import TridoaError
+from tridoa.geometry import Floats
+from tridoa.hls.network import Network
+
+FORMAT = 1
+DEFAULT = Path(__file__).with_name("default")
+
+
+@dataclass(frozen=True, eq=False)
+class FloatNetwork:
+    """Dense layers, each but the last followed by a ReLU that stops at `ceiling`."""
+
+    weights: tuple[Floats, ...]  # kernel, bias, kernel, bias, ...
+    ceiling: float
+
+    def predict(self, features: Floats) -> Floats:
+        x = features.dot(self.weights[0]) + self.weights[1]
+        for kernel, bias in zip(self.weights[2::2], self.weights[3::2], strict=True):
+            x = np.minimum(np.maximum(x, 0, out=x), self.ceiling, out=x).dot(kernel) + bias
+        return np.asarray(x)
+
+    def save(self, path: Path) -> None:
+        np.savez(path, *map(np.float32, self.weights), format=FORMAT, ceiling=self.ceiling)
+
+    @classmethod
+    def load(cls, path: Path) -> FloatNetwork:
+        try:
+            with np.load(path) as file:
+                if file["format"] != FORMAT:
+                    raise ValueError(f"its format is {file['format']}, not {FORMAT}")
+                weights = (file[f"arr_{i}"].astype(np.float64) for i in range(len(file) - 2))
+                return cls(tuple(weights), float(file["ceiling"]))
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise TridoaError(f"{path} is not a network that tridoa can read: {error}") from None
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The float network, the QKeras model, and the integers that hls4ml made of that."""
+
+    model_folder: Path
+    hls_folder: Path
+
+    @cached_property
+    def float_network(self) -> FloatNetwork:
+        return FloatNetwork.load(self._file(self.model_folder / "float.npz", "train"))
+
+    @cached_property
+    def network(self) -> Network:
+        return Network.load(self._file(self.hls_folder / "network.json", "hls"))
+
+    @property
+    def model_file(self) -> Path:
+        older = self.model_folder / "quantised.h5"
+        return older if older.exists() else self._file(older.with_suffix(".keras"), "train")
+
+    @staticmethod
+    def _file(path: Path, command: str) -> Path:
+        if not path.is_file():
+            raise TridoaError(f"{path} is missing: `tridoa {command}` writes it")
+        return path
+
+
+@cache
+def shipped() -> Trained:
+    """What `tridoa train` and `tridoa hls` make of the default configuration."""
+    return Trained(DEFAULT, DEFAULT)
+
+
+def of_run(folder: Path | None) -> Trained:
+    """The networks of a run's folder, or the shipped ones."""
+    return shipped() if folder is None else Trained(folder / "model", folder / "hls")
