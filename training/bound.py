@@ -41,7 +41,8 @@ def bound_deg(
     # Turning the source tips the field along the line of sight, so only the noise that the
     # calibration puts on that line matters.
     sight = (np.abs(waves.toward[..., None, :] @ np.linalg.inv(matrix)) ** 2).sum((-2, -1))
-    with np.errstate(divide="ignore"):
-        spread = np.trace(useful, axis1=-2, axis2=-1) / np.abs(np.linalg.det(useful))
+    trace, area = np.trace(useful, axis1=-2, axis2=-1), np.linalg.det(useful)
+    planar = area > 1e-14 * trace**2  # a linear wave leaves only rounding error
+    spread = np.divide(trace, area, out=np.full_like(trace, np.inf), where=planar)
     bound: Floats = np.degrees(np.sqrt(bin_noise * sight / (2 * snapshots) * spread))
     return bound

@@ -11,6 +11,7 @@ the waves may be a scalar, one per record (records,), or anything else that broa
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -23,7 +24,7 @@ from tridoa.geometry import Floats, angles_deg, unit_vector
 
 FULL_SCALE = 2 ** (ADC_BITS - 1) - 1
 MIN_NOISE_COUNTS = 2.0  # below this, rounding is no longer negligible beside the noise
-CREST = 5.0  # standard deviations of headroom kept for whatever is Gaussian
+CREST = 6.0  # standard deviations of headroom kept for whatever is Gaussian
 
 Complexes = NDArray[np.complex128]
 # voltages = response @ field. None for ideal antennas, a matrix (3, 3), one per record
@@ -53,6 +54,10 @@ class Waves:
 
     def __getitem__(self, records: slice | NDArray[Any]) -> Waves:
         return Waves(*(getattr(self, field.name)[records] for field in fields(self)))
+
+    def scaled(self, gain: Floats) -> Waves:
+        """The same waves, with each record's amplitudes multiplied by its gain."""
+        return replace(self, amplitude=self.amplitude * gain[:, None])
 
     @property
     def circularity(self) -> Floats:
@@ -153,11 +158,16 @@ def response_at(response: Response, frequency_cycles: Floats) -> Complexes:
     return matrix[:, None] if matrix.ndim == 3 else matrix
 
 
+def power(waves: Waves, response: Response = None) -> Floats:
+    """Each wave's power per sample, summed over the three antennas."""
+    voltages = response_at(response, waves.frequency_cycles) @ waves.modes
+    total: Floats = (np.abs(voltages) ** 2).sum((-2, -1)) / 2
+    return total
+
+
 def noise_for_snr(waves: Waves, snr_db: ArrayLike, response: Response = None) -> Floats:
     """RMS noise per channel (records,) that puts each record's waves, together, at this SNR."""
-    voltages = response_at(response, waves.frequency_cycles) @ waves.modes
-    power = (np.abs(voltages) ** 2).sum((1, 2, 3)) / 2
-    noise: Floats = np.sqrt(power / 3 / 10 ** (np.asarray(snr_db) / 10))
+    noise: Floats = np.sqrt(power(waves, response).sum(1) / 3 / 10 ** (np.asarray(snr_db) / 10))
     return noise
 
 
@@ -178,7 +188,7 @@ def random_level(
     highest = (FULL_SCALE - 1) / peak
     lowest = np.minimum(MIN_NOISE_COUNTS / noise, highest)
     gain = lowest * (highest / lowest) ** rng.random(len(waves))
-    return replace(waves, amplitude=waves.amplitude * gain[:, None]), noise * gain
+    return waves.scaled(gain), noise * gain
 
 
 def background(frequency_cycles: ArrayLike, fall_db: float) -> Floats:
@@ -214,7 +224,7 @@ def render(
         samples += np.fft.irfft(_burst_spectrum(rng, waves, length, response), length, axis=1)
     level = np.asarray(noise, dtype)
     if level.any():
-        hiss = rng.standard_normal(samples.shape, np.float32)
+        hiss: NDArray[np.floating] = rng.standard_normal(samples.shape, np.float32)
         if fall_db:
             shape = background(np.fft.rfftfreq(length), fall_db).astype(np.float32)
             hiss = np.fft.irfft(np.fft.rfft(hiss, axis=1) * shape[:, None], length, axis=1)
@@ -226,12 +236,13 @@ def render(
 def digitise(samples: NDArray[np.floating]) -> NDArray[np.int16]:
     """Round and clip as the ADC does, and join the records into one capture (n, 3)."""
     counts = np.rint(samples).reshape(-1, 3)
-    return np.clip(counts, -FULL_SCALE - 1, FULL_SCALE, out=counts).astype(np.int16)
+    np.clip(counts, -FULL_SCALE - 1, FULL_SCALE, out=counts)
+    return counts.astype(np.int16)
 
 
 def _gaussian(rng: np.random.Generator, *shape: int) -> Complexes:
     """Circular complex Gaussian values of unit power."""
-    return (rng.standard_normal((*shape, 2)) * np.sqrt(0.5)).view(np.complex128)[..., 0]
+    return (rng.standard_normal((*shape, 2)) / math.sqrt(2)).view(np.complex128)[..., 0]
 
 
 def _lines(
