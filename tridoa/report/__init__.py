@@ -1,0 +1,1 @@
+"""Area, timing, latency and accuracy of a build: measured, judged and shown."""

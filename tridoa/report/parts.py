@@ -22,7 +22,21 @@ class Area:
         return Area(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def __mul__(self, count: int) -> Area:
-        return Area(*(amount * count for amount in astuple(self)))
+        return Area(*(each * count for each in astuple(self)))
+
+    def over(self, limits: object) -> list[str]:
+        """Each resource that exceeds the attribute of the same name, if that is not None."""
+        return [
+            f"{amount(used)} {heading} against {amount(limit)}"
+            for name, heading in RESOURCES.items()
+            if (limit := getattr(limits, name)) is not None
+            and (used := getattr(self, name)) > limit
+        ]
+
+
+def amount(count: float) -> str:
+    """A count of resources or clocks, such as 12,345 or 7.5."""
+    return f"{count:,.12g}"
 
 
 DEVICES = {

@@ -70,7 +70,7 @@ def tools() -> str:
 def route(
     verilog: Path, top: str = yosys.CORE, *, clock_mhz: float = 80, seed: int = 1
 ) -> tuple[Route, Path]:
-    """Place and route the Verilog in a folder. Returns the result and nextpnr's log, both cached."""
+    """Place and route the Verilog in a folder. The result and nextpnr's log are cached."""
     stored = TypeAdapter(Route)
 
     def build(folder: Path) -> None:

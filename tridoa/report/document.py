@@ -1,0 +1,100 @@
+"""report.html."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tridoa.report import page, tables, vendor_tables
+from tridoa.report.model import Cosim, Report
+from tridoa.report.page import Headline, Picture, Section, Table
+from tridoa.report.parts import RESOURCES, amount
+
+HEADLINE_SNR_DB = 15
+Item = str | Table | Picture
+
+
+def render(report: Report) -> str:
+    """The whole report as one page that needs no other file."""
+    sections = {
+        "Notes": report.notes,
+        "Changes": tables.comparison(report.comparison) if report.comparison else [],
+        "Accuracy": [*_accuracy(report.cosim)] if report.cosim else [],
+        "Latency": [*_latency(report)],
+        "Area": [*_area(report)],
+        "Timing": [*_timing(report)],
+        "Vendor tools": vendor_tables.tables(report.vendor)
+        or ["No report from Vivado or Vitis was found: nothing on this page comes from them."],
+        "Checks": [tables.checks(report)],
+        "Configuration": [tables.settings(report)],
+    }
+    return page.render(
+        report.name,
+        [Section(title, items) for title, items in sections.items() if items],
+        subtitle=f"{report.part} at {report.clock_mhz:g} MHz · Verilog "
+        f"{report.verilog_digest[:12]} · {report.generator}",
+        headlines=[*_headlines(report)],
+        failures=report.failures,
+    )
+
+
+def _headlines(report: Report) -> Iterator[Headline]:
+    simulator, synthesis = report.regression.simulator, report.synthesis
+    if report.cosim and report.cosim.accuracy:
+        at = min(report.cosim.accuracy, key=lambda at: abs(at.snr_db - HEADLINE_SNR_DB))
+        source = f"bound {at.bound_deg:.3g}°, {simulator}"
+        yield Headline(f"RMS error at {at.snr_db:g} dB", f"{at.rtl_deg:.3g}°", source)
+    clocks = report.regression.latency_clocks
+    time = tables.duration(clocks, report.clock_mhz)
+    yield Headline("Latency", time, f"{clocks:,} clocks, {simulator}")
+    if report.route and report.route.fmax_mhz:
+        source = f"{report.route.device}, {report.route.tool.partition(' after')[0]}"
+        yield Headline("Routed Fmax", f"{report.route.fmax_mhz:g} MHz", source)
+    for name in ("lut", "dsp", "bram36"):
+        used, source = getattr(synthesis.total, name), synthesis.tool
+        if report.capacity:
+            source = f"{tables.share(used, getattr(report.capacity, name))} of the part, {source}"
+        yield Headline(RESOURCES[name], amount(used), source)
+
+
+def _accuracy(cosim: Cosim) -> Iterator[Item]:
+    from tridoa.report import plots  # matplotlib is slow to import
+
+    if cosim.accuracy:
+        yield plots.error_against_snr(cosim.accuracy)
+    if cosim.sky.error_deg:
+        yield plots.sky_map(cosim.sky)
+    yield tables.accuracy(cosim)
+
+
+def _latency(report: Report) -> Iterator[Item]:
+    yield tables.latency(report)
+    if cosim := report.cosim:
+        yield f"The full-rate run took {cosim.frames:,} frames and gave {cosim.records:,} records."
+        if cosim.block_latency_clocks:
+            yield tables.block_latency(cosim, report.clock_mhz)
+
+
+def _area(report: Report) -> Iterator[Item]:
+    yield tables.area(report, block_shares=True)
+    cells = ", ".join(f"{count:,} {cell}" for cell, count in report.synthesis.cells.items())
+    yield (
+        "LUT includes distributed RAM, shift registers and inverters, and an 18 kb block RAM is "
+        f"half a BRAM36. The cells are {cells or 'none'}."
+    )
+    if report.regression.vendor_rtl:
+        yield "This is the area with tridoa's network; the simulation ran on the vendor's."
+
+
+def _timing(report: Report) -> Iterator[Item]:
+    route = report.route
+    if route is None:
+        yield "Fmax was not measured. The option --route places and routes the design."
+    elif route.fmax_mhz is None:
+        yield f"{route.tool} could not finish on {route.device}: {route.fault}"
+    else:
+        yield (
+            f"Fmax is {route.fmax_mhz:g} MHz against a clock of {report.clock_mhz:g} MHz, placed "
+            f"and routed on a Lattice {route.device} with seed {route.seed}. The critical path is "
+            f"in {route.critical_block}."
+        )
+        yield from (tables.critical_path(route), tables.arrivals(route), tables.routed_area(route))

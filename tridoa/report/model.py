@@ -1,0 +1,181 @@
+"""The contents of report.json."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tridoa.errors import TridoaError
+from tridoa.report.lint import Lint
+from tridoa.report.parts import Area
+from tridoa.report.route import Route
+from tridoa.report.synthesis import Synthesis
+from tridoa.vendor.finding import Finding
+
+MAX_JSON_MB = 64
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Test(_Data):
+    """One cocotb test."""
+
+    name: str
+    passed: bool
+    seconds: float
+
+
+class Accuracy(_Data):
+    """RMS errors against the truth at one SNR, and the RTL's RMS angle from the float chain."""
+
+    snr_db: float
+    sources: int
+    bound_deg: float
+    float_deg: float
+    quantised_deg: float
+    rtl_deg: float
+    rtl_to_float_deg: float
+
+
+class Sky(_Data):
+    """The RTL's error on each of a set of sources, by true direction."""
+
+    snr_db: float
+    azimuth_deg: list[float]
+    elevation_deg: list[float]
+    error_deg: list[float]
+
+
+class NetworkCheck(_Data):
+    """The network's RTL against hls4ml's C simulation."""
+
+    vectors: int
+    mismatches: int
+    latency_clocks: int
+    interval_clocks: int | None = None
+
+
+class _Regression(_Data):
+    simulator: str
+    tests: list[Test] = []
+    vendor_rtl: bool = False
+
+
+class NetworkRun(NetworkCheck, _Regression):
+    """The regression of a network on its own."""
+
+
+class Cosim(_Regression):
+    """The regression of the whole core: cosim.json."""
+
+    format: Literal[1]
+    latency_clocks: int = Field(description="from a frame's last sample to its first record")
+    interval_clocks: float = Field(description="between frames")
+    clocks_per_sample: float
+    clocks_per_source: float
+    frames: int
+    records: int
+    network: NetworkCheck
+    block_latency_clocks: dict[str, int]
+    accuracy: list[Accuracy]
+    sky: Sky
+
+
+class QKerasGap(_Data):
+    """How far QKeras's float32 outputs lie from the C simulation's, and how far they may."""
+
+    largest: float
+    bound: float
+
+
+class Hls(_Data):
+    """What the hls stage proved: hls.json."""
+
+    format: Literal[1]
+    hls4ml: str
+    vectors: int
+    qkeras: QKerasGap
+
+
+class Change(_Data):
+    """A figure in two reports; None where one lacks it. With no tolerance it is only shown."""
+
+    quantity: str
+    old: float | None
+    new: float | None
+    tolerance_percent: float | None
+    regressed: bool
+
+
+class Comparison(_Data):
+    """What differs from an earlier report. `settings` holds (old, new) as text."""
+
+    against: str
+    changes: list[Change]
+    settings: dict[str, tuple[str, str]]
+
+
+class Report(_Data):
+    """A build of the core, which has `cosim`, or of a network alone, which has `network`."""
+
+    format: Literal[1]
+    generator: str
+    name: str
+    verilog_digest: str
+    failures: list[str] = []
+    part: str
+    clock_mhz: float = Field(gt=0)
+    capacity: Area | None
+    synthesis: Synthesis
+    lint: list[Lint]
+    route: Route | None = None
+    hls: Hls | None = None
+    cosim: Cosim | None = None
+    network: NetworkRun | None = None
+    vendor: list[Finding] = []
+    comparison: Comparison | None = None
+    notes: list[str] = []
+    config: dict[str, Any]
+
+    @property
+    def regression(self) -> Cosim | NetworkRun:
+        """Whichever of the two simulations was run."""
+        regression = self.cosim or self.network
+        if regression is None:
+            raise TridoaError("the report has no simulation in it")
+        return regression
+
+    @property
+    def network_check(self) -> NetworkCheck:
+        """The network's part of that simulation."""
+        regression = self.regression
+        return regression.network if isinstance(regression, Cosim) else regression
+
+
+Stored = TypeVar("Stored", Report, Cosim, Hls)
+
+
+def read(kind: type[Stored], path: Path) -> Stored:
+    """A report.json, cosim.json or hls.json, or one line on why the file is not one."""
+    if not path.is_file():
+        raise TridoaError(f"{path} is not a file")
+    if path.stat().st_size > MAX_JSON_MB * 2**20:
+        raise TridoaError(f"{path} is larger than {MAX_JSON_MB} MB, so it is not a report")
+    try:
+        return kind.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if fault["loc"] == ("format",) and fault["type"] != "missing":
+            cause = f"its format is {fault['input']!r}, and this version reads format 1"
+        else:
+            cause = ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
+        raise TridoaError(f"{path} is not a tridoa {kind.__name__.lower()}.json: {cause}") from None
+
+
+def load(path: Path) -> Report:
+    """Read a report.json."""
+    return read(Report, path)

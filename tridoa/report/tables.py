@@ -1,0 +1,206 @@
+"""A report's tables, for the page and the terminal alike. Each has one source, in its caption."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import astuple
+from itertools import groupby
+
+from tridoa.report import changes
+from tridoa.report.model import Comparison, Cosim, Report
+from tridoa.report.page import ABSENT, Table
+from tridoa.report.parts import RESOURCES, Area, amount
+from tridoa.report.route import Route
+
+
+def duration(clocks: float, clock_mhz: float) -> str:
+    """Clocks as a time."""
+    microseconds = clocks / clock_mhz
+    return f"{microseconds:,.2f} µs" if microseconds >= 1 else f"{1000 * microseconds:.1f} ns"
+
+
+def amounts(area: Area) -> list[str]:
+    """The cells under `RESOURCES`' headings."""
+    return [amount(each) for each in astuple(area)]
+
+
+def share(used: float, available: float) -> str:
+    """A percentage."""
+    return f"{100 * used / available:.1f} %" if available else ABSENT
+
+
+def accuracy(cosim: Cosim) -> Table:
+    """Error against SNR."""
+    rows = []
+    for at in cosim.accuracy:
+        errors = [
+            f"{deg:.4f}" for deg in (at.bound_deg, at.float_deg, at.quantised_deg, at.rtl_deg)
+        ]
+        ratio = f"{at.rtl_deg / at.bound_deg:.2f}" if at.bound_deg else ABSENT
+        rows.append(
+            [f"{at.snr_db:g}", f"{at.sources:,}", *errors, ratio, f"{at.rtl_to_float_deg:.4f}"]
+        )
+    return Table(
+        [
+            "SNR (dB)",
+            "Sources",
+            "Bound",
+            "Float",
+            "Quantised",
+            "RTL",
+            "RTL / bound",
+            "RTL to float",
+        ],
+        rows,
+        f"RMS error in degrees beside the Cramér-Rao bound; RTL simulated by {cosim.simulator}",
+        labels=0,
+    )
+
+
+def latency(report: Report) -> Table:
+    """Latencies and intervals of the whole design."""
+    network = report.network_check
+    counts: dict[str, float | None] = {}
+    if cosim := report.cosim:
+        counts = {
+            "Latency, last sample to first record": cosim.latency_clocks,
+            "Interval between samples": cosim.clocks_per_sample,
+            "Interval between frames": cosim.interval_clocks,
+            "Interval between sources": cosim.clocks_per_source,
+        }
+    counts["Latency of the network"] = network.latency_clocks
+    counts["Interval of the network"] = network.interval_clocks
+    caption = f"Latency and interval, counted in simulation by {report.regression.simulator}"
+    return _clocks("Quantity", counts, report.clock_mhz, caption)
+
+
+def block_latency(cosim: Cosim, clock_mhz: float) -> Table:
+    """Latency block by block."""
+    caption = f"Latency of each block, counted in simulation by {cosim.simulator}"
+    return _clocks("Block", dict(cosim.block_latency_clocks), clock_mhz, caption)
+
+
+def _clocks(label: str, counts: dict[str, float | None], clock_mhz: float, caption: str) -> Table:
+    rows = [
+        [name, amount(round(clocks, 3)), duration(clocks, clock_mhz)]
+        for name, clocks in counts.items()
+        if clocks is not None
+    ]
+    return Table([label, "Clocks", f"At {clock_mhz:g} MHz"], rows, caption)
+
+
+def area(report: Report, *, block_shares: bool = False) -> Table:
+    """Area of each block, largest first, then the total beside the part and the budget."""
+    synthesis, capacity = report.synthesis, report.capacity
+    columns = ["Block", *RESOURCES.values()]
+    blocks = sorted(synthesis.blocks.items(), key=lambda item: astuple(item[1]), reverse=True)
+    blocks = [(name, used) for name, used in blocks if used != Area()]
+    rows = [[name, *amounts(used)] for name, used in blocks]
+    footer = [["Total", *amounts(synthesis.total)]]
+    if capacity:
+        footer.append([report.part, *amounts(capacity)])
+        footer.append(["Share of the part", *_shares(synthesis.total, capacity)])
+    limits = [report.config.get("budget", {}).get(name) for name in RESOURCES]
+    if any(limit is not None for limit in limits):
+        footer.append(["Budget", *(ABSENT if each is None else amount(each) for each in limits)])
+    if capacity and block_shares:
+        columns += [f"{heading} share" for heading in RESOURCES.values()]
+        rows = [row + _shares(used, capacity) for row, (_, used) in zip(rows, blocks, strict=True)]
+        footer.pop(2)
+        footer[0] += _shares(synthesis.total, capacity)
+        footer[1:] = [row + [""] * len(RESOURCES) for row in footer[1:]]
+    caption = f"Area after synthesis for Xilinx 7-series by {synthesis.tool}"
+    return Table(columns, rows, caption, footer=footer)
+
+
+def _shares(used: Area, capacity: Area) -> list[str]:
+    return list(map(share, astuple(used), astuple(capacity)))
+
+
+def routed_area(route: Route) -> Table:
+    """What the design takes of the routed device."""
+    rows = [
+        [name, amount(used), amount(available), share(used, available)]
+        for name, (used, available) in route.usage.items()
+    ]
+    caption = f"Area on {route.device}, with the registers on the ports; {route.tool}"
+    return Table(["Resource", "Used", "Available", "Share"], rows, caption)
+
+
+def arrivals(route: Route) -> Table:
+    """The longest path into each block."""
+    rows = [[block, f"{ns:.2f}"] for block, ns in route.arrival_ns.items()]
+    caption = f"Latest arrival at a register of each block, without set-up time; {route.tool}"
+    return Table(["Block", "Arrival (ns)"], rows, caption)
+
+
+def critical_path(route: Route) -> Table:
+    """The critical path, a row for each block that it crosses."""
+    rows = []
+    for block, group in groupby(route.critical_path, lambda step: step.block):
+        steps = list(group)
+        wires = sum(step.delay_ns for step in steps if step.kind == "routing")
+        cells = sum(step.delay_ns for step in steps) - wires
+        rows.append([block, steps[0].name, steps[-1].name, f"{cells:.2f}", f"{wires:.2f}"])
+    columns = ["Block", "From", "To", "Logic (ns)", "Routing (ns)"]
+    return Table(columns, rows, f"The critical path; {route.tool}", labels=3)
+
+
+def checks(report: Report) -> Table:
+    """Each test and lint, with its result."""
+    regression, network = report.regression, report.network_check
+    rows = [
+        [test.name, f"cocotb, {regression.simulator}", "passed" if test.passed else "FAILED"]
+        for test in regression.tests
+    ]
+    if hls := report.hls:
+        tool, gap = f"hls4ml {hls.hls4ml}", hls.qkeras
+        rows += [
+            ["C simulation equals exact arithmetic", tool, f"on {hls.vectors:,} vectors"],
+            [
+                "C simulation is near QKeras",
+                tool,
+                f"within {gap.largest:.3g}; bound {gap.bound:.3g}",
+            ],
+        ]
+    origin = "vendor-built" if regression.vendor_rtl else "tridoa's"
+    result = f"{network.mismatches:,} mismatches in {network.vectors:,} vectors"
+    rows.append([f"{origin} network RTL equals the C simulation", regression.simulator, result])
+    rows += [
+        ["no latch, loop or multiple driver", lint.tool, finding]
+        for lint in report.lint
+        for finding in lint.findings or ["clean"]
+    ]
+    return Table(["Check", "Tool", "Result"], rows, labels=3)
+
+
+def comparison(comparison: Comparison) -> list[Table]:
+    """The figures of both reports, and the settings that differ."""
+    rows = []
+    for change in comparison.changes:
+        old, new, tolerance = change.old, change.new, change.tolerance_percent
+        rows.append(
+            [
+                change.quantity,
+                *(ABSENT if value is None else changes.shown(value) for value in (old, new)),
+                f"{100 * (new - old) / old:+.1f} %" if old and new is not None else ABSENT,
+                "" if tolerance is None else f"{tolerance:g} %",
+                "WORSE" if change.regressed else "" if tolerance is None else "ok",
+            ]
+        )
+    columns = ["Quantity", "Old", "New", "Change", "Tolerance", "Verdict"]
+    tables = [Table(columns, rows, f"Changes since {comparison.against}")]
+    if comparison.settings:
+        rows = [[key, *pair] for key, pair in comparison.settings.items()]
+        tables.append(Table(["Setting", "Old", "New"], rows, "Settings that differ", labels=3))
+    return tables
+
+
+def settings(report: Report) -> Table:
+    """The configuration, a row for each table."""
+    rows = [
+        [table, ", ".join(f"{key} = {json.dumps(v)}" for key, v in keys.items() if v is not None)]
+        for table, keys in report.config.items()
+        if isinstance(keys, dict)
+    ]
+    return Table(["Table", "Settings"], rows, labels=2)

@@ -1,0 +1,47 @@
+"""The report as text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tridoa.report import tables, vendor_tables
+from tridoa.report.model import Report
+from tridoa.report.page import Table
+from tridoa.vendor.finding import Finding
+
+
+def summary(report: Report) -> str:
+    """The main figures. The reasons for a failure are `verdict.enforce`'s to give."""
+    shown = [tables.accuracy(report.cosim)] if report.cosim else []
+    shown += [tables.latency(report), tables.area(report), *vendor_tables.tables(report.vendor)]
+    if report.comparison:
+        shown += tables.comparison(report.comparison)
+
+    regression, network, route = report.regression, report.network_check, report.route
+    lines = list(report.notes)
+    if route and route.fmax_mhz:
+        lines.append(
+            f"Fmax {route.fmax_mhz:g} MHz on {route.device}, critical path in "
+            f"{route.critical_block} ({route.tool})"
+        )
+    passed = sum(test.passed for test in regression.tests)
+    lines.append(
+        f"{passed} of {len(regression.tests)} cocotb tests passed; network RTL against "
+        f"C simulation: {network.mismatches:,} mismatches in {network.vectors:,} vectors"
+    )
+    lines.append(
+        "; ".join(
+            f"{lint.tool}: {f'{len(lint.findings)} found' if lint.findings else 'clean'}"
+            for lint in report.lint
+        )
+    )
+    return "\n\n".join([_text(shown), "\n".join(lines)])
+
+
+def vendor_summary(findings: Sequence[Finding]) -> str:
+    """What the vendor's reports say."""
+    return _text(vendor_tables.tables(findings))
+
+
+def _text(shown: Sequence[Table]) -> str:
+    return "\n\n".join(f"{table.caption}\n{table.text()}" for table in shown)

@@ -1,0 +1,90 @@
+"""The vendor reports as tables. Estimates have a table of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tridoa.report.page import ABSENT, Table
+from tridoa.report.parts import RESOURCES, amount
+from tridoa.report.tables import amounts
+from tridoa.vendor.finding import Finding
+
+STANDINGS = {
+    "current": "built from this design",
+    "unverified": "UNVERIFIED: nothing shows what it was built from",
+    "stale": "STALE: built from other sources, so left out",
+}
+
+
+def tables(findings: Sequence[Finding]) -> list[Table]:
+    """The list of reports, then a table for each kind. A row opens with its report's number."""
+    listed = []
+    rows: dict[str, list[list[str]]] = {
+        "estimate": [],
+        "cosim": [],
+        "utilisation": [],
+        "timing": [],
+    }
+    for number, each in enumerate(findings, 1):
+        listed.append([str(number), each.file, each.tool, STANDINGS[each.standing]])
+        if each.standing != "stale":
+            design = each.design + (" (unverified)" if each.standing == "unverified" else "")
+            rows[each.kind].append([str(number), design, *_cells(each)])
+            rows[each.kind] += [
+                ["", f"\N{NO-BREAK SPACE}\N{NO-BREAK SPACE}{block}", "", "", *amounts(area)]
+                for block, area in each.blocks.items()
+            ]
+    clocks = ["Latency (clocks)", "Interval (clocks)"]
+    every = [
+        Table(["#", "Report", "Tool", "Standing"], listed, "Vendor reports", labels=4),
+        Table(
+            ["#", "Design", "Part", *RESOURCES.values(), *clocks, "Fmax (MHz)"],
+            rows["estimate"],
+            "Estimates of C synthesis, which are not measurements",
+            labels=3,
+        ),
+        Table(
+            ["#", "Design", "Result", *clocks],
+            rows["cosim"],
+            "Counted in the vendor's C/RTL co-simulation",
+            labels=3,
+        ),
+        Table(
+            ["#", "Design", "Part", "State", *RESOURCES.values()],
+            rows["utilisation"],
+            "Area measured by Vivado",
+            labels=4,
+        ),
+        Table(
+            [
+                "#",
+                "Design",
+                "State",
+                "Critical path",
+                "Slack (ns)",
+                "Hold slack (ns)",
+                "Fmax (MHz)",
+            ],
+            rows["timing"],
+            "Timing measured by Vivado",
+            labels=4,
+        ),
+    ]
+    return [table for table in every if table.rows]
+
+
+def _cells(finding: Finding) -> list[str]:
+    area = amounts(finding.area) if finding.area else [ABSENT] * len(RESOURCES)
+    clocks = [_shown(finding.latency_clocks), _shown(finding.interval_clocks)]
+    slacks = [_shown(finding.slack_ns), _shown(finding.hold_slack_ns)]
+    fmax = f"{finding.fmax_mhz:.1f}" if finding.fmax_mhz else ABSENT
+    return {
+        "estimate": [finding.part, *area, *clocks, fmax],
+        "cosim": [finding.state, *clocks],
+        "utilisation": [finding.part, finding.state, *area],
+        "timing": [finding.state, finding.critical_path or ABSENT, *slacks, fmax],
+    }[finding.kind]
+
+
+def _shown(value: float | None) -> str:
+    return ABSENT if value is None else amount(value)

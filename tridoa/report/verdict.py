@@ -1,0 +1,52 @@
+"""Whether a build passes, and why not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tridoa.config.budget import Budget
+from tridoa.errors import TridoaError
+from tridoa.report import changes
+from tridoa.report.model import Report
+from tridoa.vendor.finding import faults
+
+
+def failures(report: Report, budget: Budget) -> Iterator[str]:
+    """Every reason to reject the build, a line each."""
+    synthesis, network = report.synthesis, report.network_check
+    if report.capacity:
+        for excess in synthesis.total.over(report.capacity):
+            yield f"does not fit {report.part}: {excess} ({synthesis.tool})"
+    for excess in synthesis.total.over(budget):
+        yield f"over budget: {excess} ({synthesis.tool})"
+    latency = report.regression.latency_clocks
+    if budget.latency_clocks is not None and latency > budget.latency_clocks:
+        yield f"over budget: a latency of {latency:,} clocks against {budget.latency_clocks:,}"
+
+    if route := report.route:
+        if route.fmax_mhz is None:
+            yield f"cannot be placed and routed on {route.device}: {route.fault}"
+        elif route.fmax_mhz < report.clock_mhz:
+            yield (
+                f"misses its clock on {route.device}: {route.fmax_mhz:g} MHz against "
+                f"{report.clock_mhz:g}, with the critical path in {route.critical_block}"
+            )
+    for lint in report.lint:
+        if lint.findings:
+            more = f" (and {len(lint.findings) - 1} more)" if lint.findings[1:] else ""
+            yield f"{lint.tool}: {lint.findings[0]}{more}"
+
+    for test in report.regression.tests:
+        if not test.passed:
+            yield f"the cocotb test {test.name} failed"
+    if network.mismatches:
+        yield f"the network differs from its C simulation {network.mismatches:,} times"
+    yield from faults(report.vendor)
+    if report.comparison:
+        yield from changes.regressions(report.comparison)
+
+
+def enforce(report: Report) -> None:
+    """Raise TridoaError, with the reasons, if the build failed."""
+    if report.failures:
+        raise TridoaError(f"{report.name} fails: " + "; ".join(report.failures))
