@@ -1,18 +1,43 @@
 """The `[hls]` table."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, StrictInt, model_validator
 
 from tridoa.config.section import Section
+
+# From ap_start to ap_done. A network that is no slower than this never holds up the core.
+ALLOWANCE_CLOCKS = 240
 
 
 class Hls(Section):
     """The hls4ml project, and the clock and part of the whole core."""
 
     backend: Literal["vivado", "vitis"] = Field(default="vivado", description="vivado or vitis")
-    part: str = Field(default="xc7z020clg400-1", description="Xilinx part")
+    part: str = Field(
+        default="xc7z020clg400-1", pattern=r"^[A-Za-z0-9_-]{1,64}$", description="Xilinx part"
+    )
     clock_mhz: float = Field(default=80, gt=0, le=1000, description="clock of the core")
     strategy: Literal["resource", "latency"] = Field(
         default="resource", description="resource (time-shared) or latency (unrolled)"
     )
+    reuse_factor: StrictInt | tuple[StrictInt, ...] | None = Field(
+        default=None,
+        description="products per multiplier, as one number or one per dense layer; "
+        f"by default few multipliers that finish within {ALLOWANCE_CLOCKS} clocks",
+        examples=[[24, 128, 32]],
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        given = self.reuse_factor
+        factors = (given,) if isinstance(given, int) else given
+        if factors is None:
+            return self
+        if not factors or min(factors) < 1:
+            raise ValueError(f"reuse_factor must be at least 1, not {given}")
+        if self.strategy == "latency" and max(factors) > 1:
+            raise ValueError(
+                f"reuse_factor {given} needs strategy resource; latency shares no multiplier"
+            )
+        return self

@@ -1,0 +1,36 @@
+"""Input vectors that find faults: the extremes first, then random ones of every size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tridoa.hls.fixed import Codes, Format
+from tridoa.hls.network import Network
+
+_NEURONS = 64  # driven to their limits, at most
+
+
+def for_network(network: Network, count: int, seed: int = 1) -> Codes:
+    """Vectors that include those which take first-layer sums to their least and greatest."""
+    form, kernel = network.input_format, network.layers[0].kernel
+    signs = [] if kernel is None else list(kernel.T[:_NEURONS] > 0)
+    return for_format(form, network.inputs, count, seed, signs)
+
+
+def for_format(
+    form: Format, size: int, count: int, seed: int = 1, signs: Sequence[Codes] = ()
+) -> Codes:
+    """`count` vectors of `size` codes."""
+    rng = np.random.default_rng(seed)
+    vectors = rng.integers(form.low, form.high, (count, size), endpoint=True)
+    # Full-scale inputs saturate most networks, which would hide the rounding.
+    vectors[1::2] >>= rng.integers(0, form.width, (len(vectors[1::2]), 1))
+    vectors[2::16] = rng.choice([form.low, 0, form.high], vectors[2::16].shape)
+    ends = [(form.low, form.high), (form.high, form.low)]
+    extremes = [np.full(size, code) for code in (form.low, form.high, 0)]
+    extremes += [np.where(sign, *end) for sign in signs for end in ends]
+    kept = min(len(extremes), (count + 1) // 2)
+    vectors[:kept] = extremes[:kept]
+    return vectors
