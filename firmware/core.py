@@ -60,7 +60,7 @@ class Core(wiring.Component):
             clocks_per_source=clocks_per_source(network_clocks),
             first=first,
         )
-        self.blocks = dict(vars(self))
+        self.blocks = {k: v for k, v in vars(self).items() if isinstance(v, wiring.Component)}
         super().__init__(
             {
                 "aclk": In(1),
