@@ -26,7 +26,7 @@ from tridoa.sim import mismatch, scenes
 from tridoa.sim.driver import Counts, Driver, Playback
 from tridoa.training import sky
 
-MEASURED = "measured.jsonl"
+MEASURED, FINISHED = "measured.jsonl", "finished "
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,16 @@ def checked(scene: Callable[[Checker], Awaitable[None]]) -> Any:
         core = Checker(dut, scene.__name__)
         await core.reset()
         await scene(core)
-        core.note(finished=scene.__name__)
+        core.note(**{f"{FINISHED}{scene.__name__}": True})
 
     return cocotb.test(test)
+
+
+def notes(folder: Path) -> dict[str, Any]:
+    """What the tests that ran in `folder` have noted so far."""
+    path = folder / MEASURED
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return {name: value for line in lines for name, value in json.loads(line).items()}
 
 
 def _plain(value: NDArray[Any] | np.generic) -> Any:
