@@ -1,0 +1,97 @@
+"""`tridoa run`, and its five stages as commands."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from tridoa import pipeline
+from tridoa.config import Config
+from tridoa.config.file import load
+
+
+def add_config_argument(parser: argparse.ArgumentParser) -> None:
+    """The option that `config_of` reads."""
+    parser.add_argument(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="a TOML file, or a run's config.json (default: ./tridoa.toml if it exists)",
+    )
+
+
+def config_of(args: argparse.Namespace) -> Config:
+    """The configuration that `--config` names."""
+    if args.config and args.config.suffix == ".json":
+        return pipeline.recorded_config(args.config)
+    return load(args.config)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    command, option = parser.get_default("command"), parser.add_argument
+    add_config_argument(parser)
+    option(
+        "--output",
+        type=Path,
+        default=pipeline.DEFAULT_OUTPUT,
+        metavar="DIR",
+        help="the run's folder (default: %(default)s)",
+    )
+    if command == "hls":
+        option("--synth", action="store_true", help="also run Vivado HLS or Vitis HLS, in vendor/")
+    if command == "cosim":
+        option("--vendor-rtl", type=Path, metavar="DIR", help="use the network that HLS built")
+        option("--only", metavar="TEST", help="run one test, in replay/")
+        option("--waves", action="store_true", help="record waveforms, in replay/")
+        option("--netlist", action="store_true", help="simulate Yosys's netlist, in netlist/")
+    if command in ("run", "report"):
+        option("--route", action="store_true", help="also place and route with nextpnr (slow)")
+        option(
+            "--against",
+            type=Path,
+            metavar="OLD.json",
+            help="compare with an earlier report, and fail past the tolerances",
+        )
+        option(
+            "--vendor",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="DIR",
+            help="add the Vivado or Vitis reports in this folder (repeatable)",
+        )
+
+
+def main(args: argparse.Namespace) -> None:
+    config, output = config_of(args), args.output
+    match args.command:
+        case "train":
+            print(pipeline.train(config, output))
+        case "hls":
+            print(pipeline.hls(config, output, synth=args.synth))
+            if args.synth:
+                from tridoa.report import terminal
+                from tridoa.vendor import folder
+
+                print(terminal.vendor_summary(folder.read(output / "vendor")))
+        case "firmware":
+            print(pipeline.firmware(config, output))
+        case "cosim":
+            results = pipeline.cosim(
+                config,
+                output,
+                vendor_rtl=args.vendor_rtl,
+                only=args.only,
+                waves=args.waves,
+                netlist=args.netlist,
+            )
+            print(results / "results.xml")
+        case _:
+            from tridoa.report import terminal, verdict
+
+            report = pipeline.report(
+                config, output, route=args.route, against=args.against, vendor=args.vendor
+            )
+            print(terminal.summary(report))
+            print(f"\n{output / 'report.html'}")
+            verdict.enforce(report)

@@ -1,0 +1,200 @@
+"""The build: train, hls, firmware, cosim and report, in one folder.
+
+Each function brings its stage up to date, after the stages before it. A stage is reused when its
+inputs, settings, source and tool versions are unchanged and its files are intact, so an
+interrupted run resumes. The first three stages are also shared between folders, through the cache.
+"""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tridoa import toolchain
+from tridoa.config import Config
+from tridoa.errors import TridoaError
+from tridoa.files import STATE, Manifest, StrPath, locked
+from tridoa.pipeline import child
+from tridoa.pipeline.folder import CONFIG_FILE, RunFolder, recorded_config
+from tridoa.pipeline.stages import COSIM, FIRMWARE, HLS, STAGES, TRAIN, Stage
+from tridoa.progress import log
+
+if TYPE_CHECKING:
+    from tridoa.report.model import Report
+
+__all__ = ["check", "cosim", "firmware", "hls", "recorded_config", "report", "run", "train"]
+
+DEFAULT_OUTPUT = Path("tridoa-run")
+REPORT_FILES = ("report.json", "report.html")
+
+
+def check(config: Config) -> None:
+    """Refuse a configuration that cannot work, without building anything."""
+    from tridoa.firmware import timing
+
+    timing.check(config)
+
+
+def train(config: Config | None = None, output: StrPath = DEFAULT_OUTPUT) -> Path:
+    """Train the float and the quantised network. Returns the folder model/."""
+    with _opened(config, output, [TRAIN]) as folder:
+        return _train(folder)
+
+
+def hls(
+    config: Config | None = None, output: StrPath = DEFAULT_OUTPUT, *, synth: bool = False
+) -> Path:
+    """Write the HLS project and check its C simulation. Returns the folder hls/.
+
+    With `synth`, also run Vivado HLS or Vitis HLS on a copy of it, in vendor/.
+    """
+    config = config or Config()
+    if synth:
+        from tridoa.vendor import synth as vendor
+
+        vendor.find(config.hls.backend)
+    with _opened(config, output, [TRAIN, HLS], {"vendor": ["vendor"]} if synth else {}) as folder:
+        project = _hls(folder)
+        if synth:
+            folder.write_folder("vendor", "vendor", None, partial(vendor.build, config, project))
+        return project
+
+
+def firmware(config: Config | None = None, output: StrPath = DEFAULT_OUTPUT) -> Path:
+    """Write the Verilog of the core. Returns the folder firmware/."""
+    with _opened(config, output, [TRAIN, HLS, FIRMWARE]) as folder:
+        return _firmware(folder)
+
+
+def cosim(
+    config: Config | None = None,
+    output: StrPath = DEFAULT_OUTPUT,
+    *,
+    vendor_rtl: StrPath | None = None,
+    only: str | None = None,
+    waves: bool = False,
+    netlist: bool = False,
+) -> Path:
+    """Run the cocotb regression. Returns the folder of results.xml, which a failure also leaves.
+
+    That is cosim/, unless the run is of Yosys's netlist (netlist/), or of one test or with
+    waveforms (replay/). A run with any option is never reused, and never feeds the report.
+    """
+    if vendor_rtl is not None and not Path(vendor_rtl).is_dir():
+        raise TridoaError(f"{vendor_rtl} is not a folder")
+    rtl = None if vendor_rtl is None else Path(vendor_rtl).absolute()
+    given = {"vendor_rtl": rtl, "only": only, "waves": waves, "netlist": netlist}
+    options = {name: value for name, value in given.items() if value}
+    name = "netlist" if netlist else "replay" if only or waves else COSIM.folder
+    stages = STAGES if name == COSIM.folder else [TRAIN, HLS, FIRMWARE]
+    with _opened(config, output, stages, {name: [name]}) as folder:
+        _firmware(folder)
+        if options:
+            return folder.write_folder(name, name, None, partial(_simulate, folder, **options))
+        return folder.update(COSIM, partial(_simulate, folder), shared=False)
+
+
+def report(
+    config: Config | None = None,
+    output: StrPath = DEFAULT_OUTPUT,
+    *,
+    route: bool = False,
+    against: StrPath | None = None,
+    vendor: Sequence[StrPath] = (),
+) -> Report:
+    """Write report.json and report.html. A design that misses a limit is told by `.failures`.
+
+    `route` places and routes the core with nextpnr, `against` is an earlier report.json to
+    compare with, and `vendor` names folders of Vivado or Vitis reports.
+    """
+    from tridoa.report import model, stage
+
+    baseline = None if against is None else Path(against)
+    if baseline:
+        model.load(baseline)
+    builds = [Path(each) for each in vendor]
+    for each in builds:
+        if not each.is_dir():
+            raise TridoaError(f"{each} is not a folder")
+    with _opened(config, output, STAGES, {"report": REPORT_FILES}) as folder:
+        toolchain.tool("yosys")
+        _firmware(folder)
+        with ExitStack() as beside:
+            if not folder.is_current(COSIM):
+                prepare = f"{stage.__name__}:prepare"
+                synthesised = beside.enter_context(child.started(prepare, folder.path, quiet=True))
+                folder.update(COSIM, partial(_simulate, folder), shared=False)
+                with suppress(TridoaError):  # the report meets the same fault, and names it
+                    synthesised()
+            else:
+                log.info("%s: unchanged", COSIM.name)
+        inputs = (folder.config, folder.path)
+        folder.write(
+            "report",
+            REPORT_FILES,
+            stage.fingerprint(*inputs, route=route, against=baseline, vendor=builds),
+            partial(stage.build, *inputs, route=route, against=baseline, vendor=builds),
+        )
+        return model.load(folder.path / REPORT_FILES[0])
+
+
+def run(config: Config | None = None, output: StrPath = DEFAULT_OUTPUT) -> Report:
+    """All five stages, as `tridoa run` does them. Raises if the design misses a limit."""
+    from tridoa.report import verdict
+
+    result = report(config, output)
+    verdict.enforce(result)
+    return result
+
+
+@contextmanager
+def _opened(
+    config: Config | None,
+    output: StrPath,
+    stages: Sequence[Stage],
+    other_jobs: dict[str, Sequence[str]] | None = None,
+) -> Iterator[RunFolder]:
+    """Take the folder for these stages. All that can be refused is refused here, before work."""
+    config, path = config or Config(), Path(output)
+    check(config)
+    jobs = {"config": [CONFIG_FILE], **{stage.name: [stage.folder] for stage in stages}}
+    for job, entries in (jobs | (other_jobs or {})).items():
+        Manifest(path, job).check(entries)
+    for stage in stages:
+        stage.recipe(config)  # needs every file that the configuration names, and every tool
+    with locked(path / STATE / "run.lock", path):
+        folder = RunFolder(config, path)
+        folder.record_config()
+        report_before = Manifest(path, "report").key
+        designs_before = [Manifest(path, stage.name).files for stage in STAGES]
+        try:
+            yield folder
+        finally:
+            changed = designs_before != [Manifest(path, stage.name).files for stage in STAGES]
+            if changed and report_before and report_before == Manifest(path, "report").key:
+                log.warning("the report in %s is of an earlier build", path)
+
+
+def _train(folder: RunFolder) -> Path:
+    build = partial(child.call, f"{TRAIN.module}:build", folder.config)
+    return folder.update(TRAIN, build, shared=True)
+
+
+def _hls(folder: RunFolder) -> Path:
+    model = _train(folder).absolute() / "quantised.keras"
+    build = partial(child.call, f"{HLS.module}:build", folder.config, model)
+    return folder.update(HLS, build, shared=True)
+
+
+def _firmware(folder: RunFolder) -> Path:
+    build = partial(child.call, f"{FIRMWARE.module}:build", folder.config, _hls(folder).absolute())
+    return folder.update(FIRMWARE, build, shared=True)
+
+
+def _simulate(folder: RunFolder, results: Path, **options: object) -> None:
+    build = pkgutil.resolve_name(f"{COSIM.module}:build")
+    build(folder.config, folder.path, results, **options)
