@@ -1,0 +1,235 @@
+import json
+import re
+import shutil
+
+import pytest
+
+from tridoa.config import Config
+from tridoa.errors import TridoaError
+from tridoa.report import lint, model, route, stage, synthesis, terminal, verdict
+
+ACCURACY = [
+    {
+        "snr_db": snr_db,
+        "sources": 200,
+        "bound_deg": bound,
+        "float_deg": 1.1 * bound,
+        "quantised_deg": 1.12 * bound,
+        "rtl_deg": 1.125 * bound,
+        "rtl_to_float_deg": 0.03,
+    }
+    for snr_db, bound in [(0, 1.6), (15, 0.24)]
+]
+COSIM = {
+    "format": 1,
+    "simulator": "Verilator 5.052",
+    "tests": [{"name": "full_rate", "passed": True, "seconds": 1.5}],
+    "latency_clocks": 6400,
+    "clocks_per_sample": 1,
+    "interval_clocks": 4096,
+    "clocks_per_source": 500,
+    "frames": 32,
+    "records": 256,
+    "network": {"vectors": 1000, "mismatches": 0, "latency_clocks": 200},
+    "block_latency_clocks": {"solver": 1},
+    "accuracy": ACCURACY,
+    "sky": {"snr_db": 15, "azimuth_deg": [5, 90], "elevation_deg": [10, -4], "error_deg": [1, 2]},
+}
+HLS = {"format": 1, "hls4ml": "1.3.1", "vectors": 1000, "qkeras": {"largest": 0, "bound": 0.01}}
+
+
+@pytest.fixture
+def run(design, tmp_path):
+    run = tmp_path / "my run"
+    shutil.copytree(design, run / "firmware")
+    for name, contents in {"cosim": COSIM, "hls": HLS}.items():
+        (run / name).mkdir()
+        (run / name / f"{name}.json").write_text(json.dumps(contents))
+    return run
+
+
+@pytest.fixture
+def build(run):
+    def report(tables=None, cosim=None, **options):
+        (run / "cosim" / "cosim.json").write_text(json.dumps(COSIM | (cosim or {})))
+        return stage.build(Config().replace(**tables or {}), run, run, **options)
+
+    return report
+
+
+@pytest.fixture
+def routes(monkeypatch, tmp_path):
+    """Sets what nextpnr finds; test_route.py runs the real one."""
+
+    def finding(fmax_mhz, fault=None):
+        path = [route.Step("logic", "solver", "solver.sum", 9.0)]
+        result = route.Route("nextpnr 1", route.DEVICE, 1, fmax_mhz, "solver", path, fault=fault)
+        (tmp_path / "log").write_text("the log")
+        monkeypatch.setattr(route, "route", lambda *_, **__: (result, tmp_path / "log"))
+
+    return finding
+
+
+def test_a_good_build(run, build):
+    report = build()
+    verdict.enforce(report)
+    assert model.load(run / "report.json") == report
+    text, page = terminal.summary(report), (run / "report.html").read_text()
+    for shown in ("0.2700", "6,400", "80.00 µs", "solver.network", "2.5 %", report.synthesis.tool):
+        assert shown in text and shown in page
+    assert page.count("data:image/svg+xml") == 2 and "<strong>Passed" in page
+    assert all(link[0] == "#" or link == "data:" for link in re.findall(r'(?:src|href)="(.{5})', page))
+
+
+@pytest.mark.parametrize(
+    ("tables", "cosim", "reason"),
+    [
+        ({"budget": {"bram36": 3}}, {}, "over budget: 3.5 BRAM36 against 3 "),
+        ({"budget": {"dsp": 0}}, {}, "over budget: 1 DSP against 0 "),
+        ({"budget": {"latency_clocks": 6399}}, {}, "latency of 6,400 clocks against 6,399"),
+        ({}, {"tests": [{"name": "reset", "passed": False, "seconds": 1}]}, "test reset failed"),
+        ({}, {"network": COSIM["network"] | {"mismatches": 2}}, "C simulation 2 times"),
+    ],
+)
+def test_a_failing_build_is_reported_and_then_refused(run, build, tables, cosim, reason):
+    build(tables, cosim)
+    assert reason in (run / "report.html").read_text()
+    with pytest.raises(TridoaError, match=reason):
+        verdict.enforce(model.load(run / "report.json"))
+
+
+def test_limits_are_inclusive(build):
+    assert build({"budget": {"bram36": 3.5, "dsp": 1, "latency_clocks": 6400}}).failures == []
+
+
+def test_fit_and_lint(build, monkeypatch):
+    area = synthesis.Area(lut=20_801)
+    monkeypatch.setattr(synthesis, "synthesise", lambda *_: synthesis.Synthesis("Y", area, {}, {}))
+    monkeypatch.setattr(lint, "check", lambda *_: [lint.Lint("V", ["LATCH: a", "LATCH: b"])])
+    assert build({"hls": {"part": "xc7a35tcpg236-1"}}).failures == [
+        "does not fit xc7a35tcpg236-1: 20,801 LUT against 20,800 (Y)",
+        "V: LATCH: a (and 1 more)",
+    ]
+
+
+def test_an_unlisted_part_is_not_passed_in_silence(build):
+    assert "fit was not checked" in terminal.summary(build({"hls": {"part": "xcvc1902"}}))
+
+
+def test_routing(run, build, routes):
+    routes(80)
+    assert "Fmax 80 MHz" in terminal.summary(build(route=True))
+    assert model.load(run / "report.json").failures == []
+    assert (run / "route.log").read_text() == "the log"
+    routes(79.99)
+    [failure] = build(route=True).failures
+    assert "79.99 MHz against 80, with the critical path in solver" in failure
+    routes(None, "no room")
+    assert build(route=True).failures[0].endswith("no room")
+
+
+@pytest.fixture
+def old(run, build, tmp_path):
+    build()
+    return shutil.copy(run / "report.json", tmp_path / "old.json")
+
+
+def worse_by(factor):
+    return {"accuracy": [ACCURACY[0], ACCURACY[1] | {"rtl_deg": 0.27 * factor}]}
+
+
+@pytest.mark.parametrize(
+    ("cosim", "failure"),
+    [
+        (worse_by(1.04) | {"latency_clocks": 100}, None),
+        (worse_by(1.06), "RTL error at 15 dB (degrees) went from 0.27 to 0.2862"),
+        ({"latency_clocks": 6401}, "latency (clocks) went from 6,400 to 6,401"),
+        ({"accuracy": ACCURACY[:1]}, "at 15 dB (degrees) is in old.json but was not measured now"),
+    ],
+)
+def test_against(build, old, cosim, failure):
+    failures = build(cosim=cosim, against=old).failures
+    assert [failure in each for each in failures] == ([True] if failure else [])
+
+
+def test_against_shows_the_block_and_the_setting_that_changed(build, old):
+    stored = json.loads(old.read_text())
+    stored["synthesis"]["total"]["dsp"] = stored["synthesis"]["blocks"]["solver.network"]["dsp"] = 0
+    old.write_text(json.dumps(stored))
+    report = build({"training": {"seed": 7}}, against=old)
+    assert report.failures == ["DSP went from 0 to 1, past the tolerance of 2 %"]
+    assert re.search(r"DSP in solver.network +0 +1 ", terminal.summary(report))
+    assert report.comparison.settings == {"training.seed": ("1", "7")}
+
+
+def test_against_gates_fmax_downwards(run, build, routes, old):
+    routes(120)
+    assert build(route=True, against=old).failures == []
+    shutil.copy(run / "report.json", old)
+    assert "add --route" in build(against=old).failures[0]
+    for fmax_mhz, failures in [(200, 0), (109, 0), (107, 1)]:
+        routes(fmax_mhz)
+        assert len(build(route=True, against=old).failures) == failures
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[:200], "Invalid JSON"),
+        (lambda text: "[]", "should be an object"),
+        (lambda text: text.replace('"format": 1', '"format": 2', 1), "its format is 2"),
+        (lambda text: text.replace('"rtl_deg": 0.27', '"rtl_deg": NaN'), "finite"),
+    ],
+)
+def test_a_bad_old_report_is_named(old, spoil, cause):
+    old.write_text(spoil(old.read_text()))
+    with pytest.raises(TridoaError, match=f"old.json is not a tridoa report.json: .*{cause}"):
+        model.load(old)
+
+
+def test_vendor_folders(run, build, tmp_path):
+    elsewhere = tmp_path / "elsewhere"
+    with pytest.raises(TridoaError, match="is not a folder"):
+        build(vendor=[elsewhere])
+    shutil.copytree(run / "firmware", elsewhere / "built_from")
+    with pytest.raises(TridoaError, match="holds no csynth XML"):
+        build(vendor=[elsewhere])
+    (elsewhere / "timing.rpt").write_text(
+        "| Tool Version : Vivado v.2023.2\n| Command : report_timing_summary\n"
+        " WNS(ns) TNS(ns)\n ---\n -0.777 -9 1 100 0.1 0\n"
+    )
+    assert "slack -0.777 ns" in build(vendor=[elsewhere]).failures[0]
+
+    (elsewhere / "built_from" / "tridoa_core.v").write_text("an earlier core")
+    with pytest.raises(TridoaError, match="are stale"):
+        build(vendor=[elsewhere])
+    shutil.move(elsewhere, run / "firmware" / "vivado")
+    assert build().failures == []
+    page = (run / "report.html").read_text()
+    assert "STALE" in page and "-0.777" not in page + (run / "report.json").read_text()
+
+
+def test_fingerprint_follows_every_input(run, old):
+    def fingerprint(config=None, **options):
+        return stage.fingerprint(config or Config(), run, **options)
+
+    seen = [fingerprint(), fingerprint(route=True), fingerprint(against=old)]
+    seen.append(fingerprint(Config().replace(budget={"lut": 1})))
+    assert fingerprint() == seen[0]
+    for path in (old, run / "firmware/tridoa_core.v", run / "cosim/cosim.json", run / "hls/hls.json"):
+        path.write_text(path.read_text() + "\n")
+        seen.append(fingerprint(against=old))
+    assert len(set(seen)) == len(seen)
+
+
+def test_a_network_alone(design, tmp_path, old):
+    def build(**options):
+        checked = model.NetworkRun(simulator="V 5", vectors=9, mismatches=0, latency_clocks=8)
+        return stage.build_network(Config(), design, "tridoa_core", checked, tmp_path, **options)
+
+    report = build(name="<script>", notes=["a <b> note"])
+    page = (tmp_path / "report.html").read_text()
+    assert "<script>" not in page and "a &lt;b&gt; note" in page and "Accuracy" not in page
+    assert "100.0 ns" in terminal.summary(report)
+    with pytest.raises(TridoaError, match="one report is of a core, one of a network"):
+        build(against=old)
