@@ -31,7 +31,6 @@ MAX_GAIN_RATIO = 1000.0  # between the strongest and the weakest antenna of a ba
 
 REQUIRED = ("length", "colatitude_deg", "azimuth_deg")
 OPTIONAL = ("gain_db", "phase_deg", "quadrature_theta", "quadrature_phi")
-SIGNATURE = "# tridoa antenna file"
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +78,7 @@ class Antennas:
 
     def to_toml(self) -> str:
         """The text of the antenna file."""
-        lines = [SIGNATURE, "format = 1"]
+        lines = ["# tridoa antenna file", "format = 1"]
         if len(self.edges_hz):
             lines.append(f"edges_hz = {self.edges_hz.tolist()}")
         for antenna in range(3):

@@ -17,8 +17,12 @@ def overdriven(signal, scale):
 
 @pytest.mark.parametrize("dtype", ["i2", ">i2", "i4", "i8"])
 def test_counts_that_fit_14_bits_pass_unchanged(read, signal, dtype):
-    signal[5], signal[9] = 8191, -8192
-    for counts in (signal, signal // 4, signal // 1000, signal // 4 + 2048):
+    for counts in (
+        (signal * 1.5).clip(-8192, 8191).round(),
+        signal // 4,
+        signal // 1000,
+        signal // 4 + 2048,
+    ):
         got = read(counts.astype(dtype), **RATE)
         assert (got.counts == counts).all() and not got.marks.any()
 

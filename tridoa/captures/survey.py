@@ -7,6 +7,7 @@ signal or a rail many.
 
 from __future__ import annotations
 
+import bisect
 import math
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from tridoa.progress import task
 
 CHUNK = 2**17
 GROUPS = 64
-RAIL_GROUPS = 3  # a rail is reached by at least this many groups
+RAIL_GROUPS = 3  # a rail is reached by more groups than this, and fewer lie beyond it
 SIGNAL_GROUPS = 16  # what fewer groups reach is a spike
 # A rail holds over PILE_UP times the samples of any of the NEIGHBOURS levels next to it. The
 # crest of a rounded, noise-free sine holds up to 1 / (sqrt(2) - 1) = 2.4 times.
@@ -76,17 +77,15 @@ def survey(recording: Recording) -> Survey:
                 advance(CHUNK)
     bounds = ranked * _OUTWARDS[..., None]
     repeated = bounds[..., RAIL_GROUPS - 1]
-    flat = [
-        (side, channel)
-        for side, channels in enumerate(best[..., : 2 * RAIL_GROUPS - 1].tolist())
-        for channel, top in enumerate(channels)
-        if top.count(top[RAIL_GROUPS - 1]) >= RAIL_GROUPS
-        and _piles_up(
-            chunk_at(recording, int(starts[side, channel]))[:, channel],
-            repeated[side, channel],
-            repeated[1 - side, channel],
-        )
-    ]
+    flat = []
+    for side, channel in zip(
+        *np.nonzero(best[..., RAIL_GROUPS - 1] == best[..., RAIL_GROUPS]), strict=True
+    ):
+        if not _stands_out(best[side, channel].tolist()):
+            continue
+        values = chunk_at(recording, int(starts[side, channel]))[:, channel]
+        if _piles_up(values, repeated[side, channel], repeated[1 - side, channel]):
+            flat.append((int(side), int(channel)))
     return Survey(bounds[..., 0], bounds[..., SIGNAL_GROUPS - 1], repeated, flat)
 
 
@@ -107,15 +106,27 @@ def _ranked(values: Values) -> NDArray[np.float64]:
     return ranked
 
 
+def _stands_out(groups: list[float]) -> bool:
+    """A quick look that clears most signals: a rail tops more groups than the next level does."""
+    level = groups[RAIL_GROUPS]
+    inner = bisect.bisect_right(groups, level)
+    ties = groups.count(level)
+    return ties >= SIGNAL_GROUPS // 2 or ties > 3 * groups.count(groups[inner])
+
+
 def _piles_up(values: Values, edge: float, opposite: float) -> bool:
     """Whether far more samples lie exactly on `edge` than on the levels just inside it.
 
     Comparing with the levels that occur, however far away, clears a noise-free periodic tone:
     it repeats its crest exactly, but all its other values too.
     """
-    hits = np.count_nonzero(values == edge)
+    hits = np.count_nonzero(values == values.dtype.type(edge))
     if hits <= PILE_UP or edge == opposite or math.isnan(opposite):
         return False
+    if values.dtype.kind != "f":  # the next code alone usually settles it
+        beside = np.count_nonzero(values == int(edge + math.copysign(1, opposite - edge)))
+        if hits <= PILE_UP * beside:
+            return False
     depth = (values - np.float64(edge)) / (opposite - edge)
     inside = depth[(depth > 0) & (depth < 1)]
     crowds = np.bincount(np.rint(inside * LEVELS).astype(np.intp))

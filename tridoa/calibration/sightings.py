@@ -1,0 +1,94 @@
+"""Finding the known sources in their captures, with the float front end."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tridoa.antennas import Complexes
+from tridoa.calibration.sources import KnownSource
+from tridoa.captures import Capture, open_capture
+from tridoa.config import Config
+from tridoa.engines import Locator
+from tridoa.errors import TridoaError
+from tridoa.locating import BLOCK_SAMPLES
+from tridoa.progress import task
+from tridoa.rows import Flag
+
+REACH_BINS = 2  # how far a source may be from its listed frequency
+SPOILT = Flag.CLIPPED | Flag.GAP | Flag.DEAD
+
+
+class Sighting(NamedTuple):
+    """One known source in one record."""
+
+    source: int  # its place in the list
+    frequency_hz: float
+    matrix: Complexes  # of the voltages, with a trace of 1
+    weight: float  # about 1 / the variance of its direction, in radians
+
+
+def sightings(
+    sources: Sequence[KnownSource], config: Config, capture_options: dict[str, Any]
+) -> Iterator[Sighting]:
+    """Every record in which a source is found and no sample is spoilt."""
+    captures: dict[object, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, source in enumerate(sources):
+        named = isinstance(source.capture, str | os.PathLike)
+        key = str(source.capture) if named else id(source.capture)
+        captures[key][int(source.start_sample)].append(index)
+
+    with task("calibrate", len(sources), " sources") as advance:
+        for spans in captures.values():
+            starts = sorted(spans)
+            with open_capture(sources[spans[starts[0]][0]].capture, **capture_options) as capture:
+                instrument = {"sample_rate_hz": capture.sample_rate_hz, "antennas": None}
+                locator = Locator(config.replace(instrument=instrument), engine="float")
+                if starts[-1] >= capture.samples:
+                    raise TridoaError(f"{capture.name} ends before start_sample {starts[-1]}")
+                for start, stop in zip(starts, [*starts[1:], capture.samples], strict=True):
+                    lines = {n: sources[n].frequency_hz for n in spans[start]}
+                    _check_span(capture, locator, start, stop, lines)
+                    yield from _in_span(capture, locator, start, stop, lines)
+                    advance(len(lines))
+
+
+def _check_span(
+    capture: Capture, locator: Locator, start: int, stop: int, lines: dict[int, float | None]
+) -> None:
+    where = f"{capture.name} from sample {start}"
+    if stop - start < locator.record_samples:
+        raise TridoaError(
+            f"{where} has {stop - start} samples of its source, and a record takes "
+            f"{locator.record_samples}; lower --frame-length or --average"
+        )
+    if len(lines) > 1 and (None in lines.values() or len({*lines.values()}) < len(lines)):
+        raise TridoaError(
+            f"{where} has {len(lines)} sources; give each its own start_sample or frequency_hz"
+        )
+
+
+def _in_span(
+    capture: Capture, locator: Locator, start: int, stop: int, lines: dict[int, float | None]
+) -> Iterator[Sighting]:
+    record, frame_length = locator.record_samples, locator.config.core.frame_length
+    reach_hz = REACH_BINS * capture.sample_rate_hz / frame_length
+    stop -= (stop - start) % record
+    step = max(BLOCK_SAMPLES // record, 1) * record
+    for first in range(start, stop, step):
+        counts, marks = capture.block(first, min(first + step, stop), frame_length)
+        rows, seen = locator.rows(counts, marks), locator.observe(counts)
+        usable = (rows["flags"] & SPOILT == 0) & np.isfinite(rows["snr_db"])
+        for source, listed_hz in lines.items():
+            near = abs(rows["frequency_hz"] - listed_hz) <= reach_hz if listed_hz else True
+            found = np.flatnonzero(usable & near)
+            found = found[np.argsort(-rows["power_dbfs"][found])]
+            _, strongest = np.unique(seen.record[found], return_index=True)
+            for n in found[strongest]:
+                matrix, snr = seen.voltage_matrix[n], 10 ** (rows["snr_db"][n] / 10)
+                frequency_hz = rows["frequency_hz"][n]
+                yield Sighting(source, frequency_hz, matrix / matrix.trace(), record * snr)

@@ -1,0 +1,69 @@
+"""`tridoa calibrate`: fit an antenna file to sources in known directions."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from tridoa.cli import capture_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        type=Path,
+        help="a CSV list with the columns azimuth_deg, elevation_deg and capture, and optionally "
+        "start_sample and frequency_hz; `tridoa simulate` writes one",
+    )
+    parser.add_argument(
+        "--output",
+        type=Path,
+        default=Path("antennas.toml"),
+        metavar="FILE",
+        help="the antenna file to write (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--edges",
+        type=float,
+        nargs="+",
+        default=[],
+        metavar="HZ",
+        help="fit a response for each band between these frequencies (default: one for all)",
+    )
+    parser.add_argument("--capture", type=Path, metavar="FILE", help="if the list names none")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a tridoa.toml")
+    parser.add_argument("--frame-length", type=int, metavar="N", help="samples per frame")
+    parser.add_argument("--average", type=int, metavar="M", help="frames per record")
+    capture_options.add_arguments(parser)
+
+
+def main(args: argparse.Namespace) -> None:
+    from tridoa.antennas import describe_band
+    from tridoa.calibration import calibrate
+    from tridoa.config.file import load
+    from tridoa.files import output_file
+
+    config = load(args.config)
+    if args.frame_length is not None:
+        config = config.replace(core={"frame_length": args.frame_length})
+    if args.average is not None:
+        config = config.replace(detection={"average": args.average})
+    with output_file(args.output, "antennas") as file:
+        result = calibrate(
+            args.sources,
+            edges_hz=args.edges,
+            config=config,
+            capture=args.capture,
+            **capture_options.options(args),
+        )
+        file.write_text(result.antennas.to_toml())
+
+    for index, band in enumerate(result.bands):
+        worst = int(band.residual_deg.argmax())
+        print(
+            f"{describe_band(result.antennas.edges_hz, index)}: {len(band.sources)} directions, "
+            f"residual {band.rms_residual_deg:.3f} deg RMS, "
+            f"worst {band.residual_deg[worst]:.3f} ({band.sources[worst]}); "
+            f"calibration uncertainty {band.uncertainty_deg:.3f} deg"
+        )
+    print(f"wrote {args.output}; pass it to `tridoa locate` with --antennas")
