@@ -54,7 +54,11 @@ def requantise(m: Module, value: Any, layers: Sequence[Layer], index: Any, shape
 
     def parts(layer: Layer) -> list[Any]:
         plain, leaky = split(layer.shift), split(layer.shift + layer.leak)
-        return [Mux(value[-1], *two) for two in zip(leaky, plain, strict=True)] if layer.leak else [*plain]
+        return (
+            [Mux(value[-1], *two) for two in zip(leaky, plain, strict=True)]
+            if layer.leak
+            else [*plain]
+        )
 
     floor, up = (stage(m, choose(index, part)) for part in zip(*map(parts, layers), strict=True))
     rounded = stage(m, floor + up)

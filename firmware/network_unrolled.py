@@ -84,19 +84,27 @@ def _follow(part: Any, inputs: list[Term | None]) -> list[Term | None]:
             right = right and right.times(op.data[0], op.opcode == _SUBTRACT)
             made.append(left.plus(right) if left and right else left or right)
     made.append(None)  # alkaid's index -1
-    outputs = zip([made[index] for index in part.out_idxs], part.out_shifts, part.out_negs, strict=True)
+    outputs = zip(
+        [made[index] for index in part.out_idxs], part.out_shifts, part.out_negs, strict=True
+    )
     return [term and term.times(shift, negate) for term, shift, negate in outputs]
 
 
 def _sum_clocks(layer: Layer) -> int:
     """The registers inside the adder graph. The offset's adder follows the last of them."""
-    return max((term.node.depth for term in adder_graph(layer)[1] if term), default=0) // ADDERS_PER_CLOCK
+    return (
+        max((term.node.depth for term in adder_graph(layer)[1] if term), default=0)
+        // ADDERS_PER_CLOCK
+    )
 
 
 def latency_clocks(network: Network) -> int:
     """From ap_start to ap_done."""
     return 1 + sum(
-        _sum_clocks(layer) + rounding.GAIN_CLOCKS * rounding.has_gain(layer) + 1 + rounding.ROUND_CLOCKS
+        _sum_clocks(layer)
+        + rounding.GAIN_CLOCKS * rounding.has_gain(layer)
+        + 1
+        + rounding.ROUND_CLOCKS
         for layer in network.layers
     )
 
@@ -110,7 +118,10 @@ class UnrolledNetwork(NetworkTop):
         flight = [self.ap_ready]
         for _ in range(latency_clocks(self.network)):
             flight.append(delay_strobe(m, flight[-1]))
-        m.d.comb += [self.ap_done.eq(flight[-1]), self.ap_idle.eq(~Cat(self.ap_start, *flight).any())]
+        m.d.comb += [
+            self.ap_done.eq(flight[-1]),
+            self.ap_idle.eq(~Cat(self.ap_start, *flight).any()),
+        ]
         packed = stage(m, self.features)
         values = [self.feature(m, packed, index) for index in range(self.network.inputs)]
         for index, (source, layer) in enumerate(self.network.fed_layers):
@@ -148,5 +159,7 @@ def _layer(m: Module, layer: Layer, source: Format, values: list[Any]) -> list[A
             total, sign = rounding.scale(m, total, sign * layer.gain[j]), 1
         shape = rounding.shape_holding(least[j : j + 1], greatest[j : j + 1])
         value = stage(m, layer.offset[j] + total if sign > 0 else layer.offset[j] - total, shape)
-        results.append(rounding.requantise(m, value, [layer], None, rounding.shape_of(layer.format)))
+        results.append(
+            rounding.requantise(m, value, [layer], None, rounding.shape_of(layer.format))
+        )
     return results

@@ -38,7 +38,9 @@ class Interface:
         texts = [text for name, text in sources.items() if name.endswith(".v")]
         text = re.sub(r"//.*|/\*[\s\S]*?\*/", "", "\n".join(texts))
         bodies = dict(re.findall(r"^\s*module\s+(\w+)([\s\S]*?)\bendmodule", text, re.MULTILINE))
-        used = set(re.findall(r"^\s*(\w+)\s+(?:#|\w+\s*\()", "\n".join(bodies.values()), re.MULTILINE))
+        used = set(
+            re.findall(r"^\s*(\w+)\s+(?:#|\w+\s*\()", "\n".join(bodies.values()), re.MULTILINE)
+        )
         tops = [name for name, body in bodies.items() if name not in used and "ap_start" in body]
         if len(tops) != 1:
             raise TridoaError(
@@ -84,7 +86,14 @@ def read(folder: Path) -> dict[str, str]:
     """The Verilog and ROMs in `folder`, or in the `syn/verilog` of a project that it holds."""
     if not folder.is_dir():
         raise TridoaError(f"{folder} is not a folder")
-    layouts = (".", "verilog", "syn/verilog", "*/syn/verilog", "*/*/syn/verilog", "*/*/*/syn/verilog")
+    layouts = (
+        ".",
+        "verilog",
+        "syn/verilog",
+        "*/syn/verilog",
+        "*/*/syn/verilog",
+        "*/*/*/syn/verilog",
+    )
     for layout in layouts:
         found = sorted({file.parent for file in folder.glob(f"{layout}/*.v")})
         if len(found) > 1:

@@ -63,11 +63,15 @@ class CSimulation:
 
 
 def _run(folder: Path, arguments: Sequence[str], data: bytes) -> subprocess.CompletedProcess[bytes]:
-    done = subprocess.run([folder / "csim", *arguments], cwd=folder, input=data, capture_output=True)
+    done = subprocess.run(
+        [folder / "csim", *arguments], cwd=folder, input=data, capture_output=True
+    )
     complaints = [line for line in done.stderr.splitlines() if not line.startswith(b"tap ")]
     # hls4ml reports a weights file of the wrong length, and carries on.
     if done.returncode or any(line.startswith(b"ERROR") for line in complaints):
-        cause = complaints[0].decode(errors="replace") if complaints else f"status {done.returncode}"
+        cause = (
+            complaints[0].decode(errors="replace") if complaints else f"status {done.returncode}"
+        )
         raise TridoaError(f"the C simulation failed: {cause}")
     return done
 
@@ -135,4 +139,6 @@ def _compile(firmware: Path, folder: Path) -> None:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
         cause = re.search(r".*\berror\b.*", done.stderr)
-        raise TridoaError(f"g++ cannot compile {firmware}: {cause[0] if cause else 'it was stopped'}")
+        raise TridoaError(
+            f"g++ cannot compile {firmware}: {cause[0] if cause else 'it was stopped'}"
+        )

@@ -194,6 +194,8 @@ def _layer(stored: dict[str, Any]) -> Layer:
     kernel = None if stored["kernel"] is None else _integers(stored["kernel"], 2).astype(np.int64)
     form = _format(stored["format"])
     shaped = kernel is None or kernel.shape[1] == len(offset)
-    if not (shaped and 0 <= shift < 256 and 0 <= leak < 256 and form.low <= low <= high <= form.high):
+    if not (
+        shaped and 0 <= shift < 256 and 0 <= leak < 256 and form.low <= low <= high <= form.high
+    ):
         raise ValueError(f"layer {stored['name']!r} is inconsistent")
     return Layer(str(stored["name"]), kernel, gain, offset, shift, leak, low, high, form)

@@ -54,7 +54,9 @@ def rebuild(layer: StoredLayer, key: str) -> Any:
     return quantiser
 
 
-def quantised(layer: StoredLayer, quantiser: Any, raw: NDArray[np.float32]) -> tuple[Floats, Floats]:
+def quantised(
+    layer: StoredLayer, quantiser: Any, raw: NDArray[np.float32]
+) -> tuple[Floats, Floats]:
     """The values that `quantiser` gives to weights, and how far QKeras's float32 is from them.
 
     QKeras returns x + (q - x), which passes gradients straight through but is not always q.

@@ -41,7 +41,9 @@ class Conversion:
     network: Network
 
     @classmethod
-    def of(cls, file: ModelFile, loaded: list[load.Loaded], form: Format, config: Hls) -> Conversion:
+    def of(
+        cls, file: ModelFile, loaded: list[load.Loaded], form: Format, config: Hls
+    ) -> Conversion:
         """Convert for inputs in the format `form`."""
         exact = load.exact_model(file, loaded, form)
         converted = graph.convert(exact, config)

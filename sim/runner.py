@@ -170,7 +170,9 @@ def _verilate(work: Path, top: str, names: list[str], options: list[str]) -> Non
     # Make splits paths at spaces, so everything that it reads is reached from inside `work`.
     (work / "cocotb").symlink_to(cocotb_tools.config.libs_dir)
     shutil.copy(cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp", work / "main.cpp")
-    (work / "public.vlt").write_text(f'`verilator_config\npublic_flat_rw -module "{top}" -var "*"\n')
+    (work / "public.vlt").write_text(
+        f'`verilator_config\npublic_flat_rw -module "{top}" -var "*"\n'
+    )
     verilator = str(toolchain.tool("verilator"))
     _call([verilator, *options, "-Mdir", ".", "public.vlt", "main.cpp", *names], work)
 
