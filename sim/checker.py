@@ -27,6 +27,8 @@ from tridoa.sim.driver import Counts, Driver, Playback
 from tridoa.training import sky
 
 MEASURED, FINISHED = "measured.jsonl", "finished "
+MISMATCH = "mismatch.npz"  # the first record that differed, with its settings
+SCENES: dict[str, list[str]] = {}  # for each module imported, the names of its tests
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Checker(Driver):
 
     def __init__(self, dut: Any, name: str) -> None:
         super().__init__(dut)
-        config = self.job.config
+        config, self.name = self.job.config, name
         self.rng = np.random.default_rng([config.cosim.seed, *name.encode()])
         self.first = replace(Settings.of(config), average=timing.check(config))
         self.settings, self.epoch, self.frames = self.first, 0, 0
@@ -91,10 +93,8 @@ class Checker(Driver):
             frame, difference = found
             start = (frame - first_frame) * self.frame_length
             part = slice(start, start + self.settings.average * self.frame_length)
-            earlier = await self._probe(
-                counts[part], marks if marks is None else marks[part], frame
-            )
-            raise AssertionError(earlier or difference)
+            record = counts[part], marks if marks is None else marks[part]
+            raise AssertionError(await self._probe(*record, frame) or difference)
         for counter in ("dropped_records", "overruns"):
             assert await self.read(counter) == 0, f"the core counted {counter}"
 
@@ -106,10 +106,18 @@ class Checker(Driver):
 
     async def _probe(self, counts: Counts, marks: Marks, frame: int) -> str | None:
         """Play one record again with the probes on, to find where a difference begins."""
-        if not (self.job.probes and len(counts)):
+        if len(counts) < self.settings.average * self.frame_length:
             return None
-        self.dut.probing.value = 1
+        self.dut.probing.value = self.job.probes
+        expected = self.expected(counts, marks)
         playback = await self.play(self.settings, counts, marks)
+        if mismatch.in_records(playback.records, expected) and not Path(MISMATCH).exists():
+            fields = vars(self.settings) | vars(self.settings.antennas)
+            del fields["antennas"]
+            extra: dict[str, Any] = {} if marks is None else {"marks": marks}
+            np.savez(MISMATCH, test=self.name, counts=counts, **extra, **fields)
+        if not self.job.probes:
+            return None
         return mismatch.in_blocks(playback, self.model, counts, marks, frame)
 
     def render(self, waves: sky.Waves, **options: Any) -> Counts:
@@ -142,7 +150,26 @@ def checked(scene: Callable[[Checker], Awaitable[None]]) -> Any:
         await scene(core)
         core.note(**{f"{FINISHED}{scene.__name__}": True})
 
+    SCENES.setdefault(scene.__module__, []).append(scene.__name__)
     return cocotb.test(test)
+
+
+def recorded(folder: Path) -> tuple[Settings, Counts, Marks]:
+    """The mismatch that was recorded in `folder`."""
+    with np.load(folder / MISMATCH) as file:
+        saved = {name: array if array.ndim else array.item() for name, array in file.items()}
+    del saved["test"]
+    counts, marks = saved.pop("counts"), saved.pop("marks", None)
+    antennas = Antennas(saved.pop("edges_hz"), saved.pop("response"))
+    return Settings(antennas=antennas, **saved), counts, marks
+
+
+def recorded_test(folder: Path) -> str | None:
+    """The test that recorded a mismatch in `folder`, if any did."""
+    if not (folder / MISMATCH).exists():
+        return None
+    with np.load(folder / MISMATCH) as file:
+        return str(file["test"])
 
 
 def notes(folder: Path) -> dict[str, Any]:

@@ -96,7 +96,7 @@ async def accuracy(core: Checker) -> None:
         waves, noise = sky.random_level(core.rng, waves, snr_db)
         outcome = await core.check(core.render(waves, noise=noise))
         levels.append({"snr_db": snr_db} | _judge(core, outcome, waves, noise, f"{snr_db} dB"))
-    core.note(accuracy=levels)
+    core.note(accuracy=[level for level in levels if level["sources"]])
 
 
 @checked

@@ -13,25 +13,29 @@ from tridoa.firmware import verilog
 from tridoa.sim import runner
 from tridoa.sim.checker import Checker, checked, notes
 from tridoa.sim.job import Job
-from tridoa.training.trained import shipped
+from tridoa.training.trained import Trained, shipped
 
-BULK_RECORDS, PER_BEAT_RECORDS, LATENCY_FRAMES = 200, 12, 100
+BULK_RECORDS, PER_BEAT_RECORDS, LATENCY_FRAMES = 200, 12, 32
 
 
 def measure(config: Config) -> dict[str, float]:
     """Frames a second through the regression's bench, and through a per-beat cocotbext-axi one."""
-    return _run(config, __name__, None)
+    return _run(config, shipped(), __name__, None)
 
 
-def latency_clocks(config: Config) -> int:
+def latency_clocks(config: Config, trained: Trained | None = None) -> int:
     """The longest time from a frame's last sample to its first record, under full load."""
     short = config.replace(cosim={"frames": LATENCY_FRAMES})
-    return int(_run(short, "tridoa.sim.regression", "full_rate")["latency_clocks"])
+    return int(
+        _run(short, trained or shipped(), "tridoa.sim.regression", "full_rate")["latency_clocks"]
+    )
 
 
-def _run(config: Config, module: str, test: str | None) -> dict[str, Any]:
-    job, network = Job.of(config, shipped()), shipped().network
-    simulator = job.simulator(verilog.sources(config, network, verilog.first_settings(config, network)))
+def _run(config: Config, trained: Trained, module: str, test: str | None) -> dict[str, Any]:
+    job, network = Job.of(config, trained), trained.network
+    simulator = job.simulator(
+        verilog.sources(config, network, verilog.first_settings(config, network))
+    )
     with files.scratch() as folder:
         runner.check(job.run(simulator, module, folder, test))
         return notes(folder)

@@ -61,9 +61,9 @@ class Locator:
 
         predict = None
         if self.engine == "hls":
-            from tridoa.hls import csim
+            from tridoa.hls import stage
 
-            predict = csim.compiled(self.trained.model_file, self.config.hls)
+            predict = stage.compiled(self.trained.model_file, self.config.hls)
         return Model(self.config.core, self.settings, self.trained.network, predict).records
 
     def rows(self, counts: Samples, marks: Marks = None) -> Rows:
