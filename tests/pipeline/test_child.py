@@ -32,3 +32,14 @@ def test_what_a_child_started_ends_when_the_parent_is_killed():
         assert parent.stdout.readline() == b"started\n"
         parent.kill()
         assert parent.stdout.read() == b""
+
+
+def test_native_noise_stays_off_the_terminal_but_notices_reach_it(capfd):
+    child.call("os:write", 2, b"could not find cuda drivers\n")
+    child.call("tridoa.progress:log.warning", "a notice")
+    assert capfd.readouterr().err == "a notice\n"
+
+
+def test_the_last_native_words_explain_a_crash():
+    with pytest.raises(TridoaError, match=r"\(exit status 3\): bad_alloc$"):
+        child.call("builtins:exec", "import os; os.write(2, b'a\\nbad_alloc\\n'); os._exit(3)")

@@ -19,9 +19,11 @@ from tridoa.config import Config
 from tridoa.errors import TridoaError
 from tridoa.files import STATE, Manifest, StrPath, locked
 from tridoa.pipeline import child
+from tridoa.pipeline.feasible import check
 from tridoa.pipeline.folder import CONFIG_FILE, RunFolder, recorded_config
 from tridoa.pipeline.stages import COSIM, FIRMWARE, HLS, STAGES, TRAIN, Stage
 from tridoa.progress import log
+from tridoa.training import trained
 
 if TYPE_CHECKING:
     from tridoa.report.model import Report
@@ -30,13 +32,6 @@ __all__ = ["check", "cosim", "firmware", "hls", "recorded_config", "report", "ru
 
 DEFAULT_OUTPUT = Path("tridoa-run")
 REPORT_FILES = ("report.json", "report.html")
-
-
-def check(config: Config) -> None:
-    """Refuse a configuration that cannot work, without building anything."""
-    from tridoa.firmware import timing
-
-    timing.check(config)
 
 
 def train(config: Config | None = None, output: StrPath = DEFAULT_OUTPUT) -> Path:
@@ -159,7 +154,8 @@ def _opened(
     other_jobs: dict[str, Sequence[str]] | None = None,
 ) -> Iterator[RunFolder]:
     """Take the folder for these stages. All that can be refused is refused here, before work."""
-    config, path = config or Config(), Path(output)
+    # Validating the defaults too makes 80 and 80.0 the same setting.
+    config, path = (config or Config()).replace(), Path(output)
     check(config)
     jobs = {"config": [CONFIG_FILE], **{stage.name: [stage.folder] for stage in stages}}
     for job, entries in (jobs | (other_jobs or {})).items():
@@ -185,7 +181,8 @@ def _train(folder: RunFolder) -> Path:
 
 
 def _hls(folder: RunFolder) -> Path:
-    model = _train(folder).absolute() / "quantised.keras"
+    _train(folder)
+    model = trained.of_run(folder.path.absolute()).model_file
     build = partial(child.call, f"{HLS.module}:build", folder.config, model)
     return folder.update(HLS, build, shared=True)
 

@@ -24,6 +24,7 @@ from tridoa.files import scratch
 from tridoa.progress import log
 
 _GRACE_S = 5  # for an interrupted child to remove its temporary files
+_REQUEST, _REPLY, _NOISE = "request", "reply", "noise"
 
 
 @contextmanager
@@ -34,11 +35,11 @@ def started(function: str, *arguments: object, quiet: bool = False) -> Iterator[
     """
     level = logging.ERROR if quiet else log.getEffectiveLevel()
     with scratch() as folder:
-        request, reply = folder / "request", folder / "reply"
-        request.write_bytes(pickle.dumps((function, arguments, level)))
+        (folder / _REQUEST).write_bytes(pickle.dumps((function, arguments, level)))
+        (folder / _NOISE).touch()
         program = f"from {__name__} import _serve; _serve()"
         child = subprocess.Popen(
-            [sys.executable, "-P", "-c", program, request, reply],
+            [sys.executable, "-P", "-c", program, folder],
             stdin=subprocess.PIPE,
             env={"TF_CPP_MIN_LOG_LEVEL": "3"} | dict(os.environ),
             start_new_session=True,
@@ -47,8 +48,11 @@ def started(function: str, *arguments: object, quiet: bool = False) -> Iterator[
         def wait() -> Any:
             if status := child.wait():
                 cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-                raise TridoaError(f"the process for {function} ended early ({cause})")
-            result = pickle.loads(reply.read_bytes())
+                last_words = (folder / _NOISE).read_text(errors="replace").strip().splitlines()[-1:]
+                raise TridoaError(
+                    ": ".join([f"the process for {function} ended early ({cause})", *last_words])
+                )
+            result = pickle.loads((folder / _REPLY).read_bytes())
             if isinstance(result, TridoaError):
                 raise result
             return result
@@ -64,13 +68,16 @@ def call(function: str, *arguments: object, quiet: bool = False) -> Any:
 
 
 def _serve() -> None:
-    request, reply = map(Path, sys.argv[1:])
+    folder = Path(sys.argv[1])
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # TensorFlow's C++ writes notices that no setting silences. Only Python keeps the terminal.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+    os.dup2(os.open(folder / _NOISE, os.O_WRONLY), 2)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
-        function, arguments, level = pickle.loads(request.read_bytes())
+        function, arguments, level = pickle.loads((folder / _REQUEST).read_bytes())
         log.addHandler(logging.StreamHandler())
         log.setLevel(level)
         log.propagate = False
@@ -79,7 +86,7 @@ def _serve() -> None:
         result = TridoaError(str(error))
     except KeyboardInterrupt:
         sys.exit(130)
-    reply.write_bytes(pickle.dumps(result))
+    (folder / _REPLY).write_bytes(pickle.dumps(result))
 
 
 def _end_with_parent(lifeline: int) -> None:

@@ -36,7 +36,7 @@ class RunFolder:
                 (staging / CONFIG_FILE).write_text(text)
 
     def key(self, stage: Stage) -> str:
-        """What a stage's result is made from. Files that others added to its inputs do not count."""
+        """What a stage's result is made from. Files that others put among its inputs are not."""
         inputs = [Manifest(self.path, earlier.name).files for earlier in stage.after]
         return digest(stage.recipe(self.config), json.dumps(inputs, sort_keys=True))
 
