@@ -78,7 +78,9 @@ def test_a_good_build(run, build):
     for shown in ("0.2700", "6,400", "80.00 µs", "solver.network", "2.5 %", report.synthesis.tool):
         assert shown in text and shown in page
     assert page.count("data:image/svg+xml") == 2 and "<strong>Passed" in page
-    assert all(link[0] == "#" or link == "data:" for link in re.findall(r'(?:src|href)="(.{5})', page))
+    assert all(
+        link[0] == "#" or link == "data:" for link in re.findall(r'(?:src|href)="(.{5})', page)
+    )
 
 
 @pytest.mark.parametrize(
@@ -196,7 +198,7 @@ def test_vendor_folders(run, build, tmp_path):
         build(vendor=[elsewhere])
     (elsewhere / "timing.rpt").write_text(
         "| Tool Version : Vivado v.2023.2\n| Command : report_timing_summary\n"
-        " WNS(ns) TNS(ns)\n ---\n -0.777 -9 1 100 0.1 0\n"
+        " WNS(ns) TNS(ns)\n ---\n -0.777 -9 1 100 0.1 0 0 100 5.0 0 0 9\n"
     )
     assert "slack -0.777 ns" in build(vendor=[elsewhere]).failures[0]
 
@@ -209,6 +211,19 @@ def test_vendor_folders(run, build, tmp_path):
     assert "STALE" in page and "-0.777" not in page + (run / "report.json").read_text()
 
 
+@pytest.mark.parametrize(("design_name", "failures"), [("tridoa_core", 1), ("a_whole_board", 0)])
+def test_the_budget_holds_for_vivados_count_of_the_core(build, tmp_path, design_name, failures):
+    rows = {"Slice LUTs": 9000, "Slice Registers": 1, "DSPs": 1, "Block RAM Tile": 1}
+    (tmp_path / "built").mkdir()
+    (tmp_path / "built" / "area.rpt").write_text(
+        f"| Tool Version : Vivado v.2023.2\n| Command : report_utilization\n"
+        f"| Design : {design_name}\n"
+        + "".join(f"| {site} | {used} | 0 | 53200 | 1 |\n" for site, used in rows.items())
+    )
+    report = build({"budget": {"lut": 8000}}, vendor=[tmp_path / "built"])
+    assert report.failures == ["over budget: 9,000 LUT against 8,000 (Vivado 2023.2)"] * failures
+
+
 def test_fingerprint_follows_every_input(run, old):
     def fingerprint(config=None, **options):
         return stage.fingerprint(config or Config(), run, **options)
@@ -216,7 +231,12 @@ def test_fingerprint_follows_every_input(run, old):
     seen = [fingerprint(), fingerprint(route=True), fingerprint(against=old)]
     seen.append(fingerprint(Config().replace(budget={"lut": 1})))
     assert fingerprint() == seen[0]
-    for path in (old, run / "firmware/tridoa_core.v", run / "cosim/cosim.json", run / "hls/hls.json"):
+    for path in (
+        old,
+        run / "firmware/tridoa_core.v",
+        run / "cosim/cosim.json",
+        run / "hls/hls.json",
+    ):
         path.write_text(path.read_text() + "\n")
         seen.append(fingerprint(against=old))
     assert len(set(seen)) == len(seen)

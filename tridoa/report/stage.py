@@ -97,7 +97,7 @@ def build_network(
 
 def _vendor_findings(run: Path, named: Sequence[Path]) -> list[Finding]:
     """The reports inside the run's folder, then those of each folder that the user named."""
-    design = [run / "hls", run / "firmware", run / "cosim"]
+    design = [run / "hls", run / "firmware"]
     own = [run / "vendor", run / "hls", run / "firmware" / "vivado"]
     findings = [finding for folder in own for finding in vendor_folder.read(folder, design)]
     for folder in named:

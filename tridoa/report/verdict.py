@@ -8,7 +8,7 @@ from tridoa.config.budget import Budget
 from tridoa.errors import TridoaError
 from tridoa.report import changes
 from tridoa.report.model import Report
-from tridoa.vendor.finding import faults
+from tridoa.vendor.finding import CORE_WITH_VENDOR_NETWORK, faults
 
 
 def failures(report: Report, budget: Budget) -> Iterator[str]:
@@ -17,8 +17,15 @@ def failures(report: Report, budget: Budget) -> Iterator[str]:
     if report.capacity:
         for excess in synthesis.total.over(report.capacity):
             yield f"does not fit {report.part}: {excess} ({synthesis.tool})"
-    for excess in synthesis.total.over(budget):
-        yield f"over budget: {excess} ({synthesis.tool})"
+    whole = {report.name, CORE_WITH_VENDOR_NETWORK}
+    measured = [
+        (each.area, each.tool)
+        for each in report.vendor
+        if each.kind == "utilisation" and each.area and each.design in whole
+    ]
+    for area, tool in dict.fromkeys([(synthesis.total, synthesis.tool), *measured]):
+        for excess in area.over(budget):
+            yield f"over budget: {excess} ({tool})"
     latency = report.regression.latency_clocks
     if budget.latency_clocks is not None and latency > budget.latency_clocks:
         yield f"over budget: a latency of {latency:,} clocks against {budget.latency_clocks:,}"
