@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tridoa import toolchain
 from tridoa.config import Config
@@ -83,7 +83,7 @@ def cosim(
         raise TridoaError(f"{vendor_rtl} is not a folder")
     rtl = None if vendor_rtl is None else Path(vendor_rtl).absolute()
     given = {"vendor_rtl": rtl, "only": only, "waves": waves, "netlist": netlist}
-    options = {name: value for name, value in given.items() if value}
+    options: dict[str, Any] = {name: value for name, value in given.items() if value}
     name = "netlist" if netlist else "replay" if only or waves else COSIM.folder
     stages = STAGES if name == COSIM.folder else [TRAIN, HLS, FIRMWARE]
     with _opened(config, output, stages, {name: [name]}) as folder:
