@@ -1,0 +1,70 @@
+"""Timing every stage and engine, each beside its rival, on this machine and in one run."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from tridoa import files
+from tridoa.bench import building, locating
+from tridoa.bench.model import Figure, Results
+from tridoa.bench.workload import Workload
+from tridoa.engine_names import ENGINES
+from tridoa.errors import TridoaError
+from tridoa.progress import log, task
+
+__all__ = ["PARTS", "Figure", "Results", "bench"]
+
+PARTS: dict[str, Callable[[Workload], Iterator[Figure]]] = {
+    "startup": locating.startup,
+    "frame": locating.one_frame,
+    "engines": locating.engines,
+    "scaling": locating.scaling,
+    "regression": building.regression,
+    "stages": building.small_build,
+    "build": building.default_build,
+}
+DEFAULT_PARTS = tuple(name for name in PARTS if name != "build")  # which alone takes minutes
+DEFAULT_FRAMES, MIN_FRAMES, MAX_FRAMES = 20_000, 100, 1_000_000
+
+
+def bench(
+    parts: Sequence[str] = DEFAULT_PARTS,
+    *,
+    engines: Sequence[str] = ENGINES,
+    frames: int = DEFAULT_FRAMES,
+) -> Results:
+    """Time these parts, with `frames` in the large capture. A failure stops only its part."""
+    for kind, chosen, known in (("part", parts, PARTS), ("engine", engines, ENGINES)):
+        if unknown := [name for name in chosen if name not in known]:
+            raise TridoaError(f"no {kind} is called {unknown[0]!r}; choose from {', '.join(known)}")
+    if not MIN_FRAMES <= frames <= MAX_FRAMES:
+        raise TridoaError(f"frames must be from {MIN_FRAMES} to {MAX_FRAMES:,}, not {frames}")
+    results = Results(
+        generator=f"tridoa {version('tridoa')}",
+        processor=_processor(),
+        cores=len(os.sched_getaffinity(0)),
+        python=platform.python_version(),
+        load_before=os.getloadavg()[0],
+    )
+    with files.scratch() as folder:
+        workload = Workload(folder, frames, engines)
+        for name in (name for name in PARTS if name in parts):
+            log.info("timing %s", name)
+            results.parts[name] = []
+            try:
+                with task(name):
+                    for figure in PARTS[name](workload):
+                        results.parts[name].append(figure)
+            except (TridoaError, OSError) as error:
+                results.failures.append(f"{name}: {error}")
+    return results
+
+
+def _processor() -> str:
+    named = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return named[1] if named else platform.machine()
