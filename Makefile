@@ -10,7 +10,7 @@ run: setup
 	$(VENV_PYTHON) -m tridoa run $(ARGS)
 
 test: setup
-	$(VENV_PYTHON) -m pytest -n 2 $(ARGS)
+	$(VENV_PYTHON) -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(VENV_PYTHON) -m ruff check .
@@ -24,6 +24,6 @@ setup: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tridoa needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(VENV_PYTHON) -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv
 	$(VENV_PYTHON) -m pip install --quiet --disable-pip-version-check uv
-	$(VENV_PYTHON) -m uv pip install --python $(VENV_PYTHON) --editable '.[dev]' \
+	$(VENV_PYTHON) -m uv pip install --python $(VENV_PYTHON) --compile-bytecode --editable '.[dev]' \
 		|| $(VENV_PYTHON) -m pip install --editable '.[dev]'
 	touch $@
