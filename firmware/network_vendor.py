@@ -43,9 +43,8 @@ class Interface:
         )
         tops = [name for name, body in bodies.items() if name not in used and "ap_start" in body]
         if len(tops) != 1:
-            raise TridoaError(
-                f"the Verilog needs one top module with ap_start, and has {', '.join(tops) or 'none'}"
-            )
+            found = ", ".join(tops) or "none"
+            raise TridoaError(f"the Verilog needs one top module with ap_start, and has {found}")
         return cls._from_body(tops[0], bodies[tops[0]])
 
     @classmethod
@@ -125,7 +124,7 @@ def wrapped(network: Network, folder: Path) -> dict[str, str]:
     if built != ([width], [result_width] * network.outputs):
         raise TridoaError(
             f"{folder} was built from another network: it has inputs of {built[0]} bits and "
-            f"outputs of {built[1]}, not one input of {width} and {network.outputs} of {result_width}"
+            f"outputs of {built[1]}, not [{width}] and {[result_width] * network.outputs}"
         )
     if top.module == TOP:
         return texts

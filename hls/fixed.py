@@ -69,13 +69,18 @@ class Format:
         return f"ap_{'' if self.signed else 'u'}fixed<{self.width},{self.width - self.fraction}>"
 
 
-def dyadic(values: NDArray[Any]) -> tuple[Integers, int]:
-    """Finite floats, exactly, as Python integers and the fewest fraction bits that they share."""
+def fraction_bits(values: NDArray[Any]) -> int:
+    """The fewest fraction bits that hold all these finite floats exactly."""
     mantissas, exponents = np.frexp(np.asarray(values, np.float64))
     whole = np.ldexp(mantissas, 53).astype(np.int64)
     trailing_zeros = np.frexp(whole & -whole)[1] - 1
     needed = (53 - exponents - trailing_zeros)[whole != 0]
-    fraction = int(needed.max()) if needed.size else 0
+    return int(needed.max()) if needed.size else 0
+
+
+def dyadic(values: NDArray[Any]) -> tuple[Integers, int]:
+    """Finite floats, exactly, as Python integers and their `fraction_bits`."""
+    fraction = fraction_bits(values)
     codes = np.frompyfunc(int, 1, 1)(np.ldexp(np.asarray(values, np.float64), fraction))
     return np.asarray(codes, object), fraction
 

@@ -17,6 +17,7 @@ from tridoa.hls import quantisers
 from tridoa.hls.exact import Affine, ExactModel, Quantiser, Relu, Step
 from tridoa.hls.fixed import Format
 from tridoa.hls.modelfile import NORMALISATION, ModelFile, StoredLayer
+from tridoa.progress import task
 
 Weights = list[NDArray[np.float32]]
 _IDLE = ("InputLayer", "Flatten", "Dropout")  # at inference, on flattened vectors
@@ -83,7 +84,8 @@ def layers(file: ModelFile) -> list[Loaded]:
     """The layers that do anything at inference, up to any final softmax."""
     screen(file)
     stored = file.weights()
-    _import_quietly()
+    with task("loading QKeras"):
+        _import_quietly()
     loaded = []
     for layer, weights in zip(file.layers, stored, strict=True):
         if not all(np.isfinite(array).all() for array in weights):

@@ -73,6 +73,11 @@ class ModelFile:
             return cls(path, _chain(json.loads(text)))
 
     @property
+    def paths(self) -> list[Path]:
+        """Every file that the model is read from."""
+        return [self.path, self.path if zipfile.is_zipfile(self.path) else self._legacy_path()]
+
+    @property
     def inputs(self) -> int:
         return math.prod(self.layers[0].shape)
 

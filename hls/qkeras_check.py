@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tridoa.errors import TridoaError
+from tridoa.hls import vectors
 from tridoa.hls.exact import Affine, Exact, Quantiser
-from tridoa.hls.fixed import Codes, Floats, Format, dyadic
+from tridoa.hls.fixed import Codes, Floats, Format, fraction_bits
 from tridoa.hls.load import Loaded
 
 _UNIT_ROUNDOFF = 2.0**-24
-_BLOCK_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Difference:
 
 def compare(loaded: list[Loaded], input_format: Format, codes: Codes) -> Difference:
     """Refuse, naming the layer, if QKeras is further off than float32 can explain."""
-    blocks = np.split(codes, range(_BLOCK_ROWS, len(codes), _BLOCK_ROWS))
+    blocks = vectors.blocks(codes)
     differences, bounds = zip(*(_compare(loaded, input_format, b) for b in blocks), strict=True)
     difference = np.concatenate(differences)
     bound = max(bound.max() for bound in bounds)
@@ -68,7 +68,7 @@ def _affine_bound(step: Affine, x: Exact, bound: Floats) -> Floats:
     magnitude = product(size, abs(step.weight)) + abs(step.bias) + inherited
     # A sum of n terms is within n roundoffs of their magnitudes, and exact if it fits in 24 bits.
     terms = len(step.weight) + 2 if step.dense else 3
-    fraction = max(x.fraction + dyadic(step.weight)[1], dyadic(step.bias)[1])
+    fraction = max(x.fraction + fraction_bits(step.weight), fraction_bits(step.bias))
     fits = (inherited == 0) & (magnitude < 2.0 ** (24 - fraction))
     return np.asarray(inherited + np.where(fits, 0, terms * _UNIT_ROUNDOFF * magnitude))
 

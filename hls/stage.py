@@ -16,19 +16,19 @@ from tridoa.config import Config
 from tridoa.config.hls import Hls
 from tridoa.errors import TridoaError
 from tridoa.hls import csim, graph, limits, load, qkeras_check, vectors
-from tridoa.hls.exact import ExactModel
+from tridoa.hls.exact import Exact, ExactModel
 from tridoa.hls.extract import extract
 from tridoa.hls.fixed import Codes, Format
 from tridoa.hls.modelfile import ModelFile
 from tridoa.hls.network import Network
 from tridoa.progress import log, task
+from tridoa.vendor import provenance
 
 VECTORS = 100_000
 MAX_PRODUCTS = 2_000_000_000  # a larger model gets fewer vectors, to bound the time
 CORE_SHAPE = (6, 3)
 CORE_INPUT = Format(15, 14, True)  # for a model in the core that has no input quantiser
 _PROJECT_VECTORS = 200
-_BLOCK_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,10 @@ def _for_core(model_file: Path, config: Hls) -> Conversion:
         raise TridoaError(
             f"the core needs a model with {CORE_SHAPE[0]} inputs, {CORE_SHAPE[1]} outputs and no "
             f"softmax; this one has {file.inputs} inputs and {file.outputs} outputs"
+            + " and a softmax"
+            * load.has_softmax(file)
         )
-    with task("loading the model"):
-        loaded = load.layers(file)
+    loaded = load.layers(file)
     quantiser = load.input_quantiser(loaded)
     if quantiser is None:
         log.info("the model has no input quantiser, so its inputs are %s", CORE_INPUT)
@@ -97,16 +98,22 @@ def build(config: Config, model_file: Path, folder: Path) -> None:
 
 
 def build_project(
-    conversion: Conversion, config: Hls, folder: Path, own: Codes | None = None
+    conversion: Conversion,
+    config: Hls,
+    folder: Path,
+    own: Codes | None = None,
+    count: int = VECTORS,
 ) -> list[str]:
     """Write the project and prove it, on the user's `own` codes too. Return what to tell them."""
     network = conversion.network
     _write(conversion, folder)
+    provenance.record_hls_builds(folder)
     simulation = csim.of_project(folder)
-    codes = vectors.for_network(network, min(VECTORS, MAX_PRODUCTS // network.weights))
+    count = min(count, MAX_PRODUCTS // network.weights, vectors.MAX_VALUES // network.inputs)
+    codes = vectors.for_network(network, count)
     codes = codes if own is None else np.concatenate([own, codes])
     with task("C simulation against exact arithmetic", len(codes), "inputs") as advance:
-        for block in np.split(codes, range(_BLOCK_ROWS, len(codes), _BLOCK_ROWS)):
+        for block in vectors.blocks(codes):
             prove(conversion, simulation, block)
             advance(len(block))
     with task("comparing with QKeras"):
@@ -155,7 +162,7 @@ def prove(conversion: Conversion, simulation: csim.CSimulation, codes: Codes) ->
     network, exact = conversion.network, conversion.exact.predict(codes)
     fraction = max(exact.fraction, network.output_format.fraction)
     for name, model in (("C simulation", simulation), ("integer model", network.predict)):
-        outputs = type(exact)(model(codes), network.output_format.fraction)
+        outputs = Exact(model(codes), network.output_format.fraction)
         for row, column in np.argwhere(outputs.at(fraction) != exact.at(fraction))[:1]:
             traced = _traced(conversion, simulation, codes[row]) if model is simulation else None
             raise TridoaError(

@@ -9,7 +9,14 @@ import numpy as np
 from tridoa.hls.fixed import Codes, Format
 from tridoa.hls.network import Network
 
+MAX_VALUES = 20_000_000  # a model with many inputs gets fewer vectors, to bound the memory
 _NEURONS = 64  # driven to their limits, at most
+_BLOCK_ROWS = 2000
+
+
+def blocks(vectors: Codes) -> list[Codes]:
+    """The same vectors, few enough at a time for the widest layer to fit in memory."""
+    return np.split(vectors, range(_BLOCK_ROWS, len(vectors), _BLOCK_ROWS))
 
 
 def for_network(network: Network, count: int, seed: int = 1) -> Codes:

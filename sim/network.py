@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from tridoa.sim import runner
 
 VECTORS = 20_000  # at most; a slow design gets fewer, to bound the time
 JOB, FIGURES, OWN = "job.json", "figures.json", "own.npy"
+_MAX_BITS = 100_000_000  # of generated stimulus
 _BENCH = Path(__file__).with_name("network_bench.sv")
 _OPTIMISED_CHARACTERS = 300_000  # a larger design is unrolled, and takes longer to build than run
 
@@ -57,7 +58,7 @@ def check(
         "input_arrays": len(top.inputs),
         "network": network and str(stored.absolute()),
         "tapped": bool(taps),
-        "vectors": vectors,
+        "vectors": min(vectors, VECTORS, _MAX_BITS // sum(port.width for port in top.inputs)),
     }
     folder.mkdir(parents=True, exist_ok=True)
     figures = {"vectors": 0, "mismatches": 0, "latency_clocks": 0}
@@ -105,7 +106,7 @@ def _wiring(top: Interface, arrays: list[csim.Array], taps: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _require_widths(what: str, ports: list[Port] | tuple[Port, ...], wanted: list[int]) -> None:
+def _require_widths(what: str, ports: Sequence[Port], wanted: list[int]) -> None:
     built = [port.width for port in ports]
     if built != wanted:
         raise TridoaError(

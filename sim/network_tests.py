@@ -9,6 +9,7 @@ from typing import Any
 import cocotb
 import numpy as np
 from cocotb.triggers import ClockCycles, RisingEdge
+from numpy.typing import NDArray
 
 from tridoa.hls import vectors
 from tridoa.hls.csim import CSimulation
@@ -44,6 +45,11 @@ class Bench:
         parts = enumerate(self.arrays)
         return np.hstack([vectors.for_format(a.format, a.size, count, seed + i) for i, a in parts])
 
+    def packed(self, codes: Codes) -> NDArray[np.uint8]:
+        """Each vector as one big-endian number, with element 0 in its low bits."""
+        bits = [codes[:, [i]] >> np.arange(form.width) & 1 for i, form in enumerate(self.inputs)]
+        return np.packbits(np.hstack(bits), axis=1, bitorder="little")[:, ::-1]
+
     def record(self, **figures: int) -> None:
         self.figures |= figures
         Path("figures.json").write_text(json.dumps(self.figures))
@@ -63,11 +69,7 @@ class Bench:
             self.network.weights if self.network else 0
         )
         await ClockCycles(self.dut.clock, 3)
-        bits = [
-            (codes[:, [column]] >> np.arange(form.width) & 1).astype(np.uint8)
-            for column, form in enumerate(self.inputs)
-        ]
-        packed = np.packbits(np.hstack(bits), axis=1, bitorder="little")[:, ::-1]
+        packed = np.vstack([self.packed(block) for block in vectors.blocks(codes)])
         heads = np.full((len(codes), 1), np.reshape(pauses, (-1, 1)), ">i4").view(np.uint8)
         np.hstack([heads, packed]).tofile("stimulus.bin")
         self.dut.reset.value = 0

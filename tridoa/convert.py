@@ -1,0 +1,184 @@
+"""A user's own network, through the same stages as the core's: HLS project, RTL, cosim, report."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tridoa import files, toolchain
+from tridoa.config import Config
+from tridoa.errors import TridoaError
+from tridoa.files import StrPath
+from tridoa.firmware import network as network_rtl
+from tridoa.firmware import network_vendor
+from tridoa.firmware.network_ports import TOP
+from tridoa.hls import csim, load
+from tridoa.hls import inputs as input_types
+from tridoa.hls import stage as hls_stage
+from tridoa.hls.fixed import Floats, Format
+from tridoa.hls.modelfile import ModelFile
+from tridoa.hls.network import Network
+from tridoa.pipeline import REPORT_FILES, fingerprint
+from tridoa.pipeline.folder import RunFolder
+from tridoa.pipeline.stages import HLS
+from tridoa.report import model as report_model
+from tridoa.report import stage as report_stage
+from tridoa.report import synthesis
+from tridoa.sim import network as regression
+from tridoa.sim import runner
+
+DEFAULT_OUTPUT = Path("tridoa-convert")
+# Not the main job's names, so that neither takes the other's folder for its own.
+_JOBS = {
+    "project": ["hls"],
+    "rtl": ["firmware"],
+    "regression": ["cosim"],
+    "network-report": list(REPORT_FILES),
+}
+_NOTES, _INPUTS, _OUTPUTS = "notes.txt", "inputs.npy", "outputs.npy"
+
+
+def convert(
+    model: StrPath,
+    config: Config | None = None,
+    output: StrPath = DEFAULT_OUTPUT,
+    *,
+    inputs: StrPath | None = None,
+    input_type: str | None = None,
+    vectors: int = hls_stage.VECTORS,
+    vendor_rtl: StrPath | None = None,
+    vendor: Sequence[StrPath] = (),
+    route: bool = False,
+    against: StrPath | None = None,
+) -> report_model.Report:
+    """Turn a dense QKeras model into verified hardware, with the configuration's `[hls]` table.
+
+    `inputs` is a .npy file of vectors to try besides at most `vectors` generated ones.
+    `vendor_rtl` is simulated in place of the open RTL. The last three options are those of
+    `pipeline.report`. A mismatch raises; a design that misses a limit is told by `.failures`.
+    """
+    config, path = config or Config(), Path(output)
+    file = hls_stage.admit(Path(model), config.hls)
+    values = None if inputs is None else input_types.read(Path(inputs), file.inputs)
+    given = None if input_type is None else input_types.parse_type(input_type)
+    built = None if vendor_rtl is None else Path(vendor_rtl)
+    baseline = None if against is None else Path(against)
+    if baseline:
+        report_model.load(baseline)
+    for each in [*map(Path, vendor), *filter(None, [built])]:
+        if not each.is_dir():
+            raise TridoaError(f"{each} is not a folder")
+    for job, entries in _JOBS.items():
+        files.Manifest(path, job).check(entries)
+    for tool in ("verilator", "yosys"):
+        toolchain.tool(tool)
+
+    project = _project(file, config, values, given, vectors)
+    network = Network.load(project / "network.json")
+    open_rtl = network_rtl.sources(network, config.hls)
+    simulated = network_rtl.sources(network, config.hls, built) if built else open_rtl
+    own = None if values is None else network.input_format.codes(values)
+    notes = (project / _NOTES).read_text().splitlines()
+    notes.append(network_rtl.describe(network, config.hls))
+    with files.locked(path / files.STATE / "run.lock", path), ThreadPoolExecutor(1) as beside:
+        folder = RunFolder(config, path)
+        copy = partial(shutil.copytree, project, dirs_exist_ok=True)
+        hls = folder.write_folder("project", "hls", project.name, copy)
+        key = files.digest(*open_rtl.values())
+        firmware = folder.write_folder("rtl", "firmware", key, partial(_write, open_rtl))
+        synthesised = beside.submit(synthesis.synthesise, firmware, TOP)
+        with files.output_folder(path, job="regression", entries=["cosim"]) as staging:
+            cases, figures = regression.check(
+                project, simulated, staging / "cosim", own=own, vectors=vectors
+            )
+        synthesised.result()
+        report = partial(
+            report_stage.build_network,
+            *(config, firmware, TOP, _run(cases, figures, vendor_rtl=bool(built))),
+            name=file.path.stem,
+            notes=notes,
+            route=route,
+            against=baseline,
+            vendor=[hls, *map(Path, vendor)],
+            hls_folder=hls,
+        )
+        folder.write("network-report", REPORT_FILES, None, report)
+        runner.check(cases)
+        return report_model.load(path / REPORT_FILES[0])
+
+
+def check_project(
+    project: StrPath,
+    output: StrPath = DEFAULT_OUTPUT,
+    *,
+    inputs: StrPath | None = None,
+    vectors: int = regression.VECTORS,
+    vendor_rtl: StrPath | None = None,
+) -> report_model.NetworkRun:
+    """Simulate the Verilog of any io_parallel hls4ml project against that project's own C++.
+
+    The Verilog is the project's unless `vendor_rtl` names other. This compiles and runs the
+    project's C++, writes cosim/ in `output`, and raises on a mismatch.
+    """
+    source, path = Path(project), Path(output)
+    csim.top_function(source)
+    sources = network_vendor.read(Path(vendor_rtl or source))
+    count = len(network_vendor.Interface.of(sources).inputs)
+    files.Manifest(path, "project-check").check(["cosim"])
+    own = None
+    if inputs is not None:
+        arrays = csim.of_project(source).arrays[:count]
+        values = input_types.read(Path(inputs), sum(array.size for array in arrays))
+        parts = np.split(values, np.cumsum([array.size for array in arrays[:-1]], dtype=int), 1)
+        paired = zip(parts, arrays, strict=True)
+        own = np.hstack([input_types.fitted(part, array.format) for part, array in paired])
+    with files.output_folder(path, job="project-check", entries=["cosim"]) as staging:
+        cases, figures = regression.check(
+            source, sources, staging / "cosim", own=own, vectors=vectors
+        )
+    runner.check(cases)
+    return _run(cases, figures, vendor_rtl=True)
+
+
+def _project(
+    file: ModelFile, config: Config, values: Floats | None, given: Format | None, vectors: int
+) -> Path:
+    """The proved HLS project, in the cache: a model that is refused leaves no output folder."""
+
+    def build(folder: Path) -> None:
+        loaded = load.layers(file)
+        quantiser = load.input_quantiser(loaded)
+        form, own, notes = input_types.choose(values, given, quantiser and quantiser.format)
+        if load.has_softmax(file):
+            notes.append("The final softmax is left out: the outputs, as verified, are its logits.")
+        conversion = hls_stage.Conversion.of(file, loaded, form, config.hls)
+        notes += hls_stage.build_project(conversion, config.hls, folder, own, vectors)
+        if own is not None:
+            network = conversion.network
+            np.save(folder / _INPUTS, form.values(own))
+            np.save(folder / _OUTPUTS, network.output_format.values(network.predict(own)))
+        notes.insert(1, f"The output type is {conversion.network.output_format}.")
+        (folder / _NOTES).write_text("\n".join(notes) + "\n")
+
+    options = [b"" if values is None else values.tobytes(), str(given), str(vectors)]
+    recipe = [HLS.recipe(config), fingerprint.code(input_types.__name__), Path(__file__)]
+    return files.cached_folder("conversions", files.digest(*file.paths, *options, *recipe), build)
+
+
+def _write(sources: Mapping[str, str], folder: Path) -> None:
+    for name, text in sources.items():
+        (folder / name).write_text(text)
+
+
+def _run(
+    cases: Sequence[runner.Case], figures: report_model.NetworkCheck, *, vendor_rtl: bool
+) -> report_model.NetworkRun:
+    tests = [report_model.Test(name=c.name, passed=c.passed, seconds=c.seconds) for c in cases]
+    return report_model.NetworkRun(
+        simulator=runner.name(), tests=tests, vendor_rtl=vendor_rtl, **figures.model_dump()
+    )
