@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridoa.antennas import Complexes
+from tridoa.antennas import MAX_CONDITION, Complexes
 from tridoa.errors import TridoaError
 from tridoa.geometry import Floats, axis_error_deg, unit_vector
 
@@ -23,6 +23,7 @@ UNKNOWNS = 8
 MAX_UNCERTAINTY_DEG = 3.0
 MIN_GAP = 5.0  # how much worse the next best solution must fit
 MIN_SPREAD = 1e-4  # mean square distance of the directions from any one great circle
+MIN_GAIN = 0.02  # an antenna that is weaker beside the others is blamed for a failed fit
 MIN_AXIAL_RATIO = 0.1  # a field that is thinner spans no plane worth comparing
 PASSES = 4  # each takes n^H n from the one before
 REMEDY = "use 12 or more spread over the sky, with varied polarisation"
@@ -72,11 +73,11 @@ def fit(toward: Floats, matrices: Complexes, weights: Floats) -> Fit:
     corrections = (others[..., 0].reshape(-1, 3, 3) @ whiten).conj().mT
     outlier = _outlier(1 + gains[:, 0] / max(misfits[0], 1e-12))
     if misfits[1] < max(MIN_GAP * misfits[0], 1e-9):
-        raise Undetermined(_why(misfits[0]), outlier)
+        raise _refusal(signal, toward, misfits[0], outlier)
     response = _normalised(np.linalg.pinv(correction))
     uncertainty_deg = float(np.sqrt((count - 1) * np.mean(_turn_deg(corrections @ response) ** 2)))
     if not uncertainty_deg <= MAX_UNCERTAINTY_DEG:
-        raise Undetermined(_why(misfits[0]), outlier)
+        raise _refusal(signal, toward, misfits[0], outlier)
     field = correction @ signal @ correction.conj().T
     return Fit(response, _residual_deg(field, toward), uncertainty_deg, outlier)
 
@@ -85,10 +86,22 @@ def _kronecker(a: Complexes, b: Floats) -> Complexes:
     return np.asarray(np.einsum("smn,sab->smanb", a, b)).reshape(-1, 9, 9)
 
 
-def _why(misfit: float) -> str:
+def _refusal(signal: Complexes, toward: Floats, misfit: float, outlier: int | None) -> Undetermined:
+    """The likeliest reason that there is no one solution."""
+    total = signal.mean(0)
+    gains = np.sqrt(abs(total.diagonal()))
+    if gains.min() < gains.max() * MIN_GAIN:
+        return Undetermined(f"antenna {gains.argmin() + 1} sees almost none of them")
+    # Sources in a small patch of sky fill little more than a plane even with a good triad.
+    expected = np.linalg.eigvalsh(np.eye(3) - toward.T @ toward / len(toward))[0]
+    if np.linalg.eigvalsh(total / np.outer(gains, gains))[0] < expected / MAX_CONDITION**2:
+        return Undetermined(
+            "the antennas are coplanar, or else every source's field lies in the same plane"
+        )
     if np.degrees(np.sqrt(abs(misfit))) > 1:
-        return "no response fits their directions; check the angles and their convention"
-    return f"they are too few, too alike or too weak; {REMEDY}"
+        cause = "no response fits; they are too weak, or the angles or their convention are wrong"
+        return Undetermined(cause, outlier)
+    return Undetermined(f"the {len(toward)} are too few, too alike or too weak; {REMEDY}", outlier)
 
 
 def _outlier(left: Floats) -> int | None:

@@ -77,7 +77,7 @@ def choose(stored: Sequence[Variable], options: Options) -> Recording:
         raise TridoaError(f"{first.name} has no records")
     if len(chosen) == 1:
         recording = _recording(first, first.array)
-        log.info("reading %s", first.name)
+        log.info("reading the variable %s", first.name)
     else:
         recording = _side_by_side(chosen)
 
