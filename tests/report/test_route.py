@@ -28,6 +28,7 @@ def test_route_names_the_slow_block(tmp_path):
     assert result.fmax_mhz == pytest.approx(float(logged), abs=0.011)
     assert result.fmax_mhz < 200 and result.fault is None
     assert result.critical_block == "slow"
+    assert {step.block for step in result.critical_path} == {"slow"}
     period_ns = sum(step.delay_ns for step in result.critical_path)
     assert period_ns == pytest.approx(1000 / result.fmax_mhz, rel=0.02)
     assert result.arrival_ns["slow"] > 3 * result.arrival_ns["quick"]

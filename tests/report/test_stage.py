@@ -33,6 +33,7 @@ COSIM = {
     "network": {"vectors": 1000, "mismatches": 0, "latency_clocks": 200},
     "block_latency_clocks": {"solver": 1},
     "accuracy": ACCURACY,
+    "paper_test_point": ACCURACY[1] | {"rtl_deg": 0.321},
     "sky": {"snr_db": 15, "azimuth_deg": [5, 90], "elevation_deg": [10, -4], "error_deg": [1, 2]},
 }
 HLS = {"format": 1, "hls4ml": "1.3.1", "vectors": 1000, "qkeras": {"largest": 0, "bound": 0.01}}
@@ -75,7 +76,15 @@ def test_a_good_build(run, build):
     verdict.enforce(report)
     assert model.load(run / "report.json") == report
     text, page = terminal.summary(report), (run / "report.html").read_text()
-    for shown in ("0.2700", "6,400", "80.00 µs", "solver.network", "2.5 %", report.synthesis.tool):
+    for shown in (
+        "0.2700",
+        "0.321°",
+        "6,400",
+        "80.00 µs",
+        "solver.network",
+        "2.5 %",
+        report.synthesis.tool,
+    ):
         assert shown in text and shown in page
     assert page.count("data:image/svg+xml") == 2 and "<strong>Passed" in page
     assert all(
@@ -98,6 +107,15 @@ def test_a_failing_build_is_reported_and_then_refused(run, build, tables, cosim,
     assert reason in (run / "report.html").read_text()
     with pytest.raises(TridoaError, match=reason):
         verdict.enforce(model.load(run / "report.json"))
+
+
+def test_a_regression_that_found_next_to_nothing(run, build):
+    point = dict.fromkeys(model.PaperPoint.model_fields) | {"sources": 0}
+    sky = {"snr_db": 15, "azimuth_deg": [], "elevation_deg": [], "error_deg": []}
+    bare = {"accuracy": [], "sky": sky, "clocks_per_source": None, "paper_test_point": point}
+    text = terminal.summary(build(cosim=bare))
+    assert "no source was valid" in text and "between sources" not in text
+    assert "<img" not in (run / "report.html").read_text()
 
 
 def test_limits_are_inclusive(build):

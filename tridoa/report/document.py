@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tridoa.report import page, tables, vendor_tables
 from tridoa.report.model import Cosim, Report
 from tridoa.report.page import Headline, Picture, Section, Table
-from tridoa.report.parts import RESOURCES, amount
+from tridoa.report.parts import RESOURCES, amount, is_series_7
 
 HEADLINE_SNR_DB = 15
 Item = str | Table | Picture
@@ -49,6 +49,8 @@ def _headlines(report: Report) -> Iterator[Headline]:
     if report.route and report.route.fmax_mhz:
         source = f"{report.route.device}, {report.route.tool.partition(' after')[0]}"
         yield Headline("Routed Fmax", f"{report.route.fmax_mhz:g} MHz", source)
+    elif report.route is None:
+        yield Headline("Routed Fmax", page.ABSENT, "not measured")
     for name in ("lut", "dsp", "bram36"):
         used, source = getattr(synthesis.total, name), synthesis.tool
         if report.capacity:
@@ -64,6 +66,13 @@ def _accuracy(cosim: Cosim) -> Iterator[Item]:
     if cosim.sky.error_deg:
         yield plots.sky_map(cosim.sky)
     yield tables.accuracy(cosim)
+    yield (
+        "Float is the float front end and network; quantised is the float front end with the "
+        "quantised network; RTL is the simulated Verilog. Each row is over the tones that both "
+        "the RTL and the float chain mark valid."
+    )
+    if cosim.paper_test_point:
+        yield tables.paper_point(cosim.paper_test_point)
 
 
 def _latency(report: Report) -> Iterator[Item]:
@@ -76,11 +85,15 @@ def _latency(report: Report) -> Iterator[Item]:
 
 def _area(report: Report) -> Iterator[Item]:
     yield tables.area(report, block_shares=True)
-    cells = ", ".join(f"{count:,} {cell}" for cell, count in report.synthesis.cells.items())
+    cells = ", ".join(
+        f"{count:,}\N{NO-BREAK SPACE}{cell}" for cell, count in report.synthesis.cells.items()
+    )
     yield (
         "LUT includes distributed RAM, shift registers and inverters, and an 18 kb block RAM is "
         f"half a BRAM36. The cells are {cells or 'none'}."
     )
+    if report.capacity and not is_series_7(report.part):
+        yield f"{report.part} is not a 7-series part, so its shares are only a guide."
     if report.regression.vendor_rtl:
         yield "This is the area with tridoa's network; the simulation ran on the vendor's."
 

@@ -41,6 +41,17 @@ class Accuracy(_Data):
     rtl_to_float_deg: float
 
 
+class PaperPoint(_Data):
+    """`Accuracy` at the paper's one test point. With no valid source there are no errors."""
+
+    sources: int
+    bound_deg: float | None
+    float_deg: float | None
+    quantised_deg: float | None
+    rtl_deg: float | None
+    rtl_to_float_deg: float | None
+
+
 class Sky(_Data):
     """The RTL's error on each of a set of sources, by true direction."""
 
@@ -76,13 +87,14 @@ class Cosim(_Regression):
     latency_clocks: int = Field(description="from a frame's last sample to its first record")
     interval_clocks: float = Field(description="between frames")
     clocks_per_sample: float
-    clocks_per_source: float
+    clocks_per_source: float | None = Field(description="None if no frame had two sources")
     frames: int
     records: int
     network: NetworkCheck
     block_latency_clocks: dict[str, int]
     accuracy: list[Accuracy]
     sky: Sky
+    paper_test_point: PaperPoint | None = None
 
 
 class QKerasGap(_Data):

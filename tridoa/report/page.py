@@ -111,6 +111,7 @@ def render(
     environment = templates()
     environment.tests["table"] = lambda item: isinstance(item, Table)
     environment.tests["picture"] = lambda item: isinstance(item, Picture)
+    environment.tests["unbroken"] = lambda cell: any(len(word) > 24 for word in cell.split())
     return environment.get_template("page.html").render(
         title=title, subtitle=subtitle, sections=sections, headlines=headlines, failures=failures
     )

@@ -89,3 +89,9 @@ def capacity(part: str) -> Area | None:
     """What a part such as "xc7z020clg400-1" holds, or None if its device is not listed."""
     match = _PART.match(part)
     return DEVICES[match[1].lower()] if match else None
+
+
+def is_series_7(part: str) -> bool:
+    """Whether the part is a listed one of the family that Yosys is asked to map to."""
+    match = _PART.match(part)
+    return match is not None and match[1].startswith("7")

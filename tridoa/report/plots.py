@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.projections.polar import PolarAxes
+from numpy.typing import ArrayLike, NDArray
 
 from tridoa.report import page
 from tridoa.report.model import Accuracy, Sky
+
+_SOURCES_PER_CELL = 30
+
+
+class Cell(NamedTuple):
+    """A patch of the sky map."""
+
+    radii: tuple[float, float]
+    azimuths_deg: tuple[float, float]
+    error_deg: float
 
 
 def error_against_snr(points: list[Accuracy]) -> page.Picture:
@@ -29,34 +42,53 @@ def error_against_snr(points: list[Accuracy]) -> page.Picture:
         return page.embed(figure, "Error against the true direction, on the same signals.")
 
 
+def sky_cells(sky: Sky) -> list[Cell]:
+    """The RMS error in cells of equal solid angle, leaving out those with no source.
+
+    In Lambert's projection the rings are equally wide, and ring k has 4 (2k + 1) cells.
+    """
+    rings = int(np.clip(np.sqrt(len(sky.error_deg) / (4 * _SOURCES_PER_CELL)), 2, 6))
+    width = float(_radius(0)) / rings
+    ring = (_radius(sky.elevation_deg) * (1 - 1e-12) // width).astype(int)  # the horizon is inside
+    sectors = 4 * (2 * ring + 1)
+    sector = (np.array(sky.azimuth_deg) / 360 * sectors // 1).astype(int) % sectors
+    squares = np.square(sky.error_deg)
+    return [
+        Cell(
+            radii=(k * width, min((k + 1) * width, 1)),
+            azimuths_deg=(360 * j / count, 360 * (j + 1) / count),
+            error_deg=float(np.sqrt(squares[(ring == k) & (sector == j)].mean())),
+        )
+        for k, j, count in np.unique(np.c_[ring, sector, sectors], axis=0).tolist()
+    ]
+
+
 def sky_map(sky: Sky) -> page.Picture:
-    """Each source at its true direction, in Lambert's equal-area projection about +z."""
-
-    def radius(elevation_deg: list[float]) -> np.ndarray:
-        return np.sin(np.radians(90 - np.array(elevation_deg)) / 2)
-
-    order = np.argsort(sky.error_deg)  # the worst on top
-    rings = [60.0, 30.0, 0.0] + ([-30.0, -90.0] if min(sky.elevation_deg) < 0 else [])
+    """Error by true direction, in Lambert's equal-area projection about +z."""
+    cells = sky_cells(sky)
+    edge = max(float(_radius(0)), *(cell.radii[1] for cell in cells))
+    marks = [each for each in (60, 30, 0, -30) if _radius(each) < edge - 1e-6]
+    colours = ScalarMappable(Normalize(0, max(cell.error_deg for cell in cells) or 1), "viridis")
     with page.figure() as figure:
         axes = cast(PolarAxes, figure.add_subplot(projection="polar"))
-        dots = axes.scatter(
-            np.radians(sky.azimuth_deg)[order],
-            radius(sky.elevation_deg)[order],
-            c=np.array(sky.error_deg)[order],
-            s=np.clip(12_000 / len(order), 3, 30),
-            vmin=0,
-            linewidths=0,
-            clip_on=False,
-            rasterized=len(order) > 1000,
-        )
-        axes.set_rgrids(radius(rings[:-1]), [f"{ring:g}°" for ring in rings[:-1]], angle=67.5)
+        for cell in cells:
+            azimuths = np.radians(np.linspace(*cell.azimuths_deg, 12))
+            colour = colours.to_rgba(np.array([cell.error_deg]))
+            axes.fill_between(azimuths, *cell.radii, color=colour, linewidth=0.3)
+        axes.set_rgrids(_radius(marks), [f"{mark}°" for mark in marks], angle=67.5)
         for label in axes.get_yticklabels():
             label.set_bbox({"facecolor": "white", "alpha": 0.8, "edgecolor": "none", "pad": 1})
         axes.set_axisbelow(False)
-        axes.set_ylim(0, radius(rings)[-1])
-        figure.colorbar(dots, label="error (degrees)", shrink=0.85)
+        axes.grid(alpha=0.5)
+        axes.set_ylim(0, edge)
+        figure.colorbar(colours, ax=axes, label="RMS error (degrees)", shrink=0.85, pad=0.08)
         caption = (
-            f"The RTL's error on {len(order):,} sources at {sky.snr_db:g} dB. Azimuth runs round "
-            "the edge; the rings are elevations, with the zenith in the middle."
+            f"The RTL's error on {len(sky.error_deg):,} sources at {sky.snr_db:g} dB, in cells of "
+            f"equal solid angle; the worst is {max(sky.error_deg):.2g}°. Azimuth runs round the "
+            "edge, and the zenith is in the middle."
         )
         return page.embed(figure, caption)
+
+
+def _radius(elevation_deg: ArrayLike) -> NDArray[np.float64]:
+    return np.sin(np.radians(90 - np.asarray(elevation_deg, np.float64)) / 2)

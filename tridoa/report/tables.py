@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import astuple
 from itertools import groupby
 
 from tridoa.report import changes
-from tridoa.report.model import Comparison, Cosim, Report
+from tridoa.report.model import Comparison, Cosim, PaperPoint, Report
 from tridoa.report.page import ABSENT, Table
 from tridoa.report.parts import RESOURCES, Area, amount
-from tridoa.report.route import Route
+from tridoa.report.route import Route, Step
 
 
 def duration(clocks: float, clock_mhz: float) -> str:
@@ -57,6 +58,17 @@ def accuracy(cosim: Cosim) -> Table:
     )
 
 
+def paper_point(point: PaperPoint) -> str:
+    """The paper's test point, in a line."""
+    where = "At the paper's test point (azimuth 180°, elevation 45°, 15 dB, circular)"
+    if not point.sources:
+        return f"{where} no source was valid."
+    return (
+        f"{where} the RTL's error is {point.rtl_deg:.3f}° RMS on {point.sources:,} sources; "
+        f"the bound is {point.bound_deg:.3f}°."
+    )
+
+
 def latency(report: Report) -> Table:
     """Latencies and intervals of the whole design."""
     network = report.network_check
@@ -76,7 +88,7 @@ def latency(report: Report) -> Table:
 
 def block_latency(cosim: Cosim, clock_mhz: float) -> Table:
     """Latency block by block."""
-    caption = f"Latency of each block, counted in simulation by {cosim.simulator}"
+    caption = f"Latency of each block on one tone, counted in simulation by {cosim.simulator}"
     return _clocks("Block", dict(cosim.block_latency_clocks), clock_mhz, caption)
 
 
@@ -99,21 +111,22 @@ def area(report: Report, *, block_shares: bool = False) -> Table:
     footer = [["Total", *amounts(synthesis.total)]]
     if capacity:
         footer.append([report.part, *amounts(capacity)])
-        footer.append(["Share of the part", *_shares(synthesis.total, capacity)])
+        footer.append(["Share of the part", *shares(synthesis.total, capacity)])
     limits = [report.config.get("budget", {}).get(name) for name in RESOURCES]
     if any(limit is not None for limit in limits):
         footer.append(["Budget", *(ABSENT if each is None else amount(each) for each in limits)])
     if capacity and block_shares:
         columns += [f"{heading} share" for heading in RESOURCES.values()]
-        rows = [row + _shares(used, capacity) for row, (_, used) in zip(rows, blocks, strict=True)]
+        rows = [row + shares(used, capacity) for row, (_, used) in zip(rows, blocks, strict=True)]
         footer.pop(2)
-        footer[0] += _shares(synthesis.total, capacity)
+        footer[0] += shares(synthesis.total, capacity)
         footer[1:] = [row + [""] * len(RESOURCES) for row in footer[1:]]
     caption = f"Area after synthesis for Xilinx 7-series by {synthesis.tool}"
     return Table(columns, rows, caption, footer=footer)
 
 
-def _shares(used: Area, capacity: Area) -> list[str]:
+def shares(used: Area, capacity: Area) -> list[str]:
+    """`amounts`, as percentages."""
     return list(map(share, astuple(used), astuple(capacity)))
 
 
@@ -141,9 +154,14 @@ def critical_path(route: Route) -> Table:
         steps = list(group)
         wires = sum(step.delay_ns for step in steps if step.kind == "routing")
         cells = sum(step.delay_ns for step in steps) - wires
-        rows.append([block, steps[0].name, steps[-1].name, f"{cells:.2f}", f"{wires:.2f}"])
+        rows.append([block, *map(_signal, (steps[0], steps[-1])), f"{cells:.2f}", f"{wires:.2f}"])
     columns = ["Block", "From", "To", "Logic (ns)", "Routing (ns)"]
     return Table(columns, rows, f"The critical path; {route.tool}", labels=3)
+
+
+def _signal(step: Step) -> str:
+    """Yosys names a cell after a nearby signal, followed by every cell on the way to it."""
+    return re.sub(r"_(TRELLIS_|LUT4|CCU2C|PFUMX|L6MUX|MULT18|DP16KD).*", "", step.name)
 
 
 def checks(report: Report) -> Table:
@@ -174,10 +192,11 @@ def checks(report: Report) -> Table:
     return Table(["Check", "Tool", "Result"], rows, labels=3)
 
 
-def comparison(comparison: Comparison) -> list[Table]:
-    """The figures of both reports, and the settings that differ."""
+def comparison(comparison: Comparison) -> list[Table | str]:
+    """The figures and the settings that differ between two reports."""
     rows = []
-    for change in comparison.changes:
+    moved = [change for change in comparison.changes if change.old != change.new]
+    for change in moved:
         old, new, tolerance = change.old, change.new, change.tolerance_percent
         rows.append(
             [
@@ -185,11 +204,13 @@ def comparison(comparison: Comparison) -> list[Table]:
                 *(ABSENT if value is None else changes.shown(value) for value in (old, new)),
                 f"{100 * (new - old) / old:+.1f} %" if old and new is not None else ABSENT,
                 "" if tolerance is None else f"{tolerance:g} %",
-                "WORSE" if change.regressed else "" if tolerance is None else "ok",
+                "WORSE" if change.regressed else "" if None in (tolerance, old) else "ok",
             ]
         )
     columns = ["Quantity", "Old", "New", "Change", "Tolerance", "Verdict"]
-    tables = [Table(columns, rows, f"Changes since {comparison.against}")]
+    same = len(comparison.changes) - len(moved)
+    caption = f"Figures since {comparison.against}: {len(moved)} changed, {same} the same"
+    tables: list[Table | str] = [Table(columns, rows, caption) if rows else f"{caption}."]
     if comparison.settings:
         rows = [[key, *pair] for key, pair in comparison.settings.items()]
         tables.append(Table(["Setting", "Old", "New"], rows, "Settings that differ", labels=3))

@@ -12,18 +12,22 @@ from tridoa.vendor.finding import Finding
 
 def summary(report: Report) -> str:
     """The main figures. The reasons for a failure are `verdict.enforce`'s to give."""
-    shown = [tables.accuracy(report.cosim)] if report.cosim else []
+    shown: list[Table | str] = [tables.accuracy(report.cosim)] if report.cosim else []
     shown += [tables.latency(report), tables.area(report), *vendor_tables.tables(report.vendor)]
     if report.comparison:
         shown += tables.comparison(report.comparison)
 
     regression, network, route = report.regression, report.network_check, report.route
     lines = list(report.notes)
+    if report.cosim and report.cosim.paper_test_point:
+        lines.append(tables.paper_point(report.cosim.paper_test_point))
     if route and route.fmax_mhz:
         lines.append(
             f"Fmax {route.fmax_mhz:g} MHz on {route.device}, critical path in "
             f"{route.critical_block} ({route.tool})"
         )
+    elif route is None:
+        lines.append("Fmax was not measured: --route places and routes the design")
     passed = sum(test.passed for test in regression.tests)
     lines.append(
         f"{passed} of {len(regression.tests)} cocotb tests passed; network RTL against "
@@ -43,5 +47,7 @@ def vendor_summary(findings: Sequence[Finding]) -> str:
     return _text(vendor_tables.tables(findings))
 
 
-def _text(shown: Sequence[Table]) -> str:
-    return "\n\n".join(f"{table.caption}\n{table.text()}" for table in shown)
+def _text(shown: Sequence[Table | str]) -> str:
+    return "\n\n".join(
+        each if isinstance(each, str) else f"{each.caption}\n{each.text()}" for each in shown
+    )

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from tridoa.report.page import ABSENT, Table
 from tridoa.report.parts import RESOURCES, amount
-from tridoa.report.tables import amounts
+from tridoa.report.tables import amounts, shares
 from tridoa.vendor.finding import Finding
 
 STANDINGS = {
     "current": "built from this design",
-    "unverified": "UNVERIFIED: nothing shows what it was built from",
+    "unverified": "UNVERIFIED: its sources are not known",
     "stale": "STALE: built from other sources, so left out",
 }
 
@@ -30,10 +30,7 @@ def tables(findings: Sequence[Finding]) -> list[Table]:
         if each.standing != "stale":
             design = each.design + (" (unverified)" if each.standing == "unverified" else "")
             rows[each.kind].append([str(number), design, *_cells(each)])
-            rows[each.kind] += [
-                ["", f"\N{NO-BREAK SPACE}\N{NO-BREAK SPACE}{block}", "", "", *amounts(area)]
-                for block, area in each.blocks.items()
-            ]
+            rows[each.kind] += _details(each)
     clocks = ["Latency (clocks)", "Interval (clocks)"]
     every = [
         Table(["#", "Report", "Tool", "Standing"], listed, "Vendor reports", labels=4),
@@ -84,6 +81,18 @@ def _cells(finding: Finding) -> list[str]:
         "utilisation": [finding.part, finding.state, *area],
         "timing": [finding.state, finding.critical_path or ABSENT, *slacks, fmax],
     }[finding.kind]
+
+
+def _details(finding: Finding) -> list[list[str]]:
+    """The rows under a report's own: its share of the part, and its blocks."""
+    details = {block: amounts(area) for block, area in finding.blocks.items()}
+    if finding.area and finding.capacity:
+        details["share of the part"] = shares(finding.area, finding.capacity)
+    before, after = (1, 3) if finding.kind == "estimate" else (2, 0)
+    return [
+        ["", 2 * "\N{NO-BREAK SPACE}" + label, *[""] * before, *cells, *[""] * after]
+        for label, cells in details.items()
+    ]
 
 
 def _shown(value: float | None) -> str:
