@@ -118,7 +118,7 @@ class PaperNetwork:
                 arrays = [stored[f"arr_{index}"] for index in range(len(shapes))]
             if training.pop("format") != 1 or [array.shape for array in arrays] != shapes:
                 raise ValueError
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
             raise TridoaError(
                 f"{path} is not a network written by this version of `tridoa paper`"
             ) from None

@@ -235,7 +235,7 @@ def render(
 
 def digitise(samples: NDArray[np.floating]) -> NDArray[np.int16]:
     """Round and clip as the ADC does, and join the records into one capture (n, 3)."""
-    counts = np.rint(samples).reshape(-1, 3)
+    counts: NDArray[np.floating] = np.rint(samples).reshape(-1, 3)
     np.clip(counts, -FULL_SCALE - 1, FULL_SCALE, out=counts)
     return counts.astype(np.int16)
 

@@ -87,7 +87,12 @@ def test_only_svd_and_music_locate_an_unpolarised_matrix():
 
 @pytest.mark.parametrize(
     ("name", "degree", "average"),
-    [*((name, 1, m) for name in ESTIMATORS for m in (1, 4)), ("svd", 0, 32), ("music", 0, 32)],
+    [
+        *((name, 1, m) for name in ESTIMATORS for m in (1, 4)),
+        ("svd", 0, 32),
+        ("music", 0, 32),
+        ("mpm", 0, 32),
+    ],
 )
 def test_estimators_reach_the_bound_through_a_skewed_triad(name, degree, average):
     rng = np.random.default_rng(5)

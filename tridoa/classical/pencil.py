@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tridoa.classical.matrix import ROUNDING, Matrices, unit
+from tridoa.classical.matrix import Matrices, svd, without_noise
 from tridoa.geometry import Floats
 
 PULL_BINS = 2  # a pole further than this from a tone belongs to something else
@@ -23,7 +23,7 @@ def mpm(frames: NDArray[Any], frequency_cycles: Floats, response: Matrices | Non
     """Daldorff et al. (2009) and Chen et al. (2010): the normal to each tone's ellipse.
 
     The pencil gives the frequencies, least squares the complex amplitude a of each snapshot, and
-    the direction is along Re a x Im a. Snapshots are combined as axes, so either hand counts.
+    the direction is along Re a x Im a. Several snapshots are fitted with one plane.
     """
     series = _series(frames)
     amplitude = _amplitudes(series, pencil_frequencies(series, frequency_cycles))
@@ -100,9 +100,11 @@ def _amplitudes(series: Floats, frequency_cycles: Floats) -> NDArray[np.complex1
 
 
 def _normal(amplitude: NDArray[np.complex128], response: Matrices | None) -> Floats:
-    """The axis that best fits the normals of the ellipses (records, tones, snapshots, 3)."""
-    field = amplitude if response is None else amplitude @ np.linalg.inv(response).mT
-    normals = np.cross(field.real, field.imag)
-    values, axes = np.linalg.eigh(normals.mT @ normals)
-    power = (np.abs(field) ** 2).sum((-2, -1))
-    return unit(axes[..., -1], values[..., -1] > (ROUNDING * power) ** 2)
+    """The normal to the plane that best holds the ellipses (records, tones, snapshots, 3).
+
+    For one ellipse this is along Re a x Im a. For an unpolarised wave, the mean of those products
+    would have nearly twice the error.
+    """
+    correction = np.eye(3) if response is None else np.linalg.inv(response)
+    voltage_matrix = without_noise(amplitude.mT @ amplitude.conj())
+    return svd(np.asarray(correction @ voltage_matrix @ correction.conj().mT))

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from tridoa import Antennas, Config, Locator
+from tridoa.cli import main
+from tridoa.engine_names import CLASSICAL_ENGINES
+from tridoa.geometry import axis_error_deg, unit_vector
+from tridoa.training import sky
+from tridoa.training.scoring import match
+
+SKEWED = np.array([[1.1, 0.3, -0.4], [-0.9, 0.4, -0.3], [0.1, 0.5, 0.9]])
+# A tone's mirror image then leaves the wave's plane, and the window leaks a little of it.
+PHASED = SKEWED * [[1], [1j], [0.8]]
+
+
+def scene(folder, response):
+    Antennas(np.empty(0), response[None]).save(folder / "antennas.toml")
+    rng = np.random.default_rng(1)
+    waves = sky.draw(rng, 20, amplitude=3000)
+    return waves, sky.render(rng, waves, 4096, 2, response=response, dtype=float)
+
+
+@pytest.mark.parametrize("engine", CLASSICAL_ENGINES)
+def test_engines_are_exact_on_unrounded_samples(tmp_path, engine):
+    waves, samples = scene(tmp_path, SKEWED)
+    config = Config().replace(
+        instrument={"antennas": tmp_path / "antennas.toml"}, detection={"average": 2}
+    )
+    found = match(Locator(config, engine=engine).rows(samples.reshape(-1, 3)), waves, 4096, 2, 80e6)
+    assert found.found.all()
+    assert found.error_deg.max() < 1e-6
+
+
+@pytest.mark.parametrize("engine", CLASSICAL_ENGINES)
+def test_locate_is_limited_only_by_the_rounding_to_14_bits(tmp_path, monkeypatch, engine):
+    waves, samples = scene(tmp_path, PHASED)
+    monkeypatch.chdir(tmp_path)
+    np.save("sky.npy", sky.digitise(samples))
+    options = "--sample-rate 80e6 --average 2 --antennas antennas.toml --output rows.csv"
+    assert main(["locate", "sky.npy", "--engine", engine, *options.split()]) == 0
+    rows = np.genfromtxt("rows.csv", delimiter=",", names=True)
+    toward = unit_vector(rows["azimuth_deg"], rows["elevation_deg"])
+    assert axis_error_deg(toward, waves.toward[:, 0]).max() < 2e-3
+    assert rows["valid"].all()
