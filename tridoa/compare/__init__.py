@@ -1,0 +1,136 @@
+"""The core, the paper's network and the classical methods, on the same signals."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tridoa.compare import cases, document, measure
+from tridoa.compare.methods import ENGINES, Method, methods
+from tridoa.compare.model import PAPER, Comparison, Curve, Level, Snapshots, Time
+from tridoa.compare.published import PUBLISHED
+from tridoa.compare.scenes import ANY_DIRECTION, SCENES, TEST_POINT, Scene
+from tridoa.config import Config
+from tridoa.errors import TridoaError
+from tridoa.locating import MAX_THREADS
+from tridoa.progress import task
+from tridoa.training.paper import PaperNetwork
+
+__all__ = ["HTML", "JSON", "Comparison", "compare", "write"]
+
+HTML, JSON = "comparison.html", "comparison.json"
+SNAPSHOTS = (1, 2, 5, 10, PUBLISHED.sam_snapshots, 50)
+MIN_SOURCES, MAX_SOURCES = 8, 100_000
+
+
+def compare(
+    *, paper: str | Path | None = None, sources: int = 1000, seed: int = 1, rtl: bool = True
+) -> Comparison:
+    """Measure everything, with the shipped network on the default instrument.
+
+    `paper` is a folder from `tridoa paper`. Each point has `sources` records, or a quarter as many
+    where a record has several frames. With `rtl`, the core is simulated to count its latency.
+    """
+    if not MIN_SOURCES <= sources <= MAX_SOURCES:
+        raise TridoaError(f"sources must be from {MIN_SOURCES} to {MAX_SOURCES}, not {sources}")
+    networks = {} if paper is None else cases.load(Path(paper))
+    network = networks[min(networks)] if networks else None
+    latency_clocks = _latency_clocks() if rtl else None
+    pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_THREADS))
+    try:
+        with threadpool_limits(1):
+            bench = _Bench(pool, sources, seed)
+            return Comparison(
+                format=1,
+                generator=f"tridoa {metadata.version('tridoa')}",
+                processor=_processor(),
+                seed=seed,
+                clock_mhz=Config().hls.clock_mhz,
+                core_latency_clocks=latency_clocks,
+                times=bench.times(network),
+                scenes={name: bench.curve(name, scene, network) for name, scene in SCENES.items()},
+                test_point=bench.curve("test point", TEST_POINT, network).levels[0],
+                any_direction=bench.curve("any direction", ANY_DIRECTION, network).levels[0],
+                sam=[bench.snapshots(count) for count in SNAPSHOTS],
+                cases={
+                    case: cases.evaluate(bench.rng(f"case {case}"), case, each, sources)
+                    for case, each in networks.items()
+                },
+                published=PUBLISHED,
+            )
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def write(comparison: Comparison, folder: Path) -> None:
+    """Put the page and its JSON in `folder`."""
+    (folder / JSON).write_text(comparison.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    (folder / HTML).write_text(document.render(comparison), encoding="utf-8")
+
+
+class _Bench:
+    """Each measurement has a generator of its own, so none depends on which others are made."""
+
+    def __init__(self, pool: ThreadPoolExecutor, sources: int, seed: int) -> None:
+        self.pool, self.sources, self.seed = pool, sources, seed
+
+    def rng(self, name: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *name.encode()])
+
+    def level(self, name: str, scene: Scene, rivals: Mapping[str, Method], snr_db: float) -> Level:
+        records = self.sources if scene.average == 1 else self.sources // 4
+        return measure.level(self.rng(f"{name} {snr_db}"), scene, snr_db, records, rivals)
+
+    def curve(self, name: str, scene: Scene, network: PaperNetwork | None) -> Curve:
+        rivals, levels = methods(scene, network), []
+        with task(name, len(scene.snr_db), " levels") as advance:
+            for level in self.pool.map(partial(self.level, name, scene, rivals), scene.snr_db):
+                levels.append(level)
+                advance(1)
+        return Curve(description=scene.description, frames_per_record=scene.average, levels=levels)
+
+    def times(self, network: PaperNetwork | None) -> dict[str, Time]:
+        """The paper's network takes as long untrained, so its time is never absent."""
+        counts = TEST_POINT.signals(
+            self.rng("times"), measure.BLOCK_FRAMES, *TEST_POINT.snr_db
+        ).counts
+        timed = methods(TEST_POINT, network or PaperNetwork.random())
+        with task("times"):
+            return {name: measure.speed(timed[name], counts) for name in (*ENGINES, PAPER)}
+
+    def snapshots(self, count: int) -> Snapshots:
+        scene, (snr_db,) = replace(TEST_POINT, average=count), TEST_POINT.snr_db
+        rivals = {
+            name: each for name, each in methods(scene, None).items() if name in ("float", "sam")
+        }
+        with task(f"{count} snapshots"):
+            level = self.level("test point", scene, rivals, snr_db)
+        record = scene.signals(self.rng("times"), 1, snr_db).counts
+        return Snapshots(
+            snapshots=count,
+            bound_deg=level.bound_deg,
+            score=level.scores["sam"],
+            cpu_s=measure.cpu_seconds(rivals["sam"].estimate, record),
+        )
+
+
+def _latency_clocks() -> int:
+    from tridoa.sim.speed import latency_clocks
+
+    return latency_clocks(Config())
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"^model name\s*: (.+)", info.read_text() if info.exists() else "", re.M)
+    return named[1] if named else platform.machine()

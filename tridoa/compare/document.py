@@ -1,0 +1,127 @@
+"""comparison.html."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tridoa.compare import paper_plots, plots, tables
+from tridoa.compare.model import CORE, LABELS, PAPER, RIVALS, VARIANTS, Comparison
+from tridoa.compare.published import PENCIL_FACTOR, TITLE
+from tridoa.compare.scenes import TEST_POINT
+from tridoa.report import page
+from tridoa.report.page import Headline, Picture, Section, Table
+from tridoa.training.paper import CASES_DB
+
+Item = str | Table | Picture
+
+
+def render(comparison: Comparison) -> str:
+    """The whole comparison as one page that needs no other file."""
+    sections = {
+        "Summary": _summary(comparison),
+        **{f"{name.capitalize()} scene": _scene(comparison, name) for name in comparison.scenes},
+        "What the network adds": _network(comparison),
+        "Time": [tables.times(comparison)],
+        "The paper": _paper(comparison),
+    }
+    return page.render(
+        "The core and its rivals",
+        [Section(title, [*items]) for title, items in sections.items()],
+        subtitle=f"Synthetic signals, seed {comparison.seed} · {comparison.generator}",
+        headlines=[*_headlines(comparison)],
+    )
+
+
+def absences(comparison: Comparison) -> Iterator[str]:
+    """What this run left out, and how to get it."""
+    if not comparison.cases:
+        yield (
+            "The accuracy rows of the paper's network and its Figures 2 to 4 are absent. The "
+            "option --paper adds them, from the networks that “tridoa paper” trains."
+        )
+    else:
+        for case in sorted(CASES_DB.keys() - comparison.cases.keys()):
+            yield f"The paper's case {case} is absent: it was not among the trained networks."
+    if comparison.core_latency_clocks is None:
+        yield "The core's latency is absent, because the RTL was not simulated."
+
+
+def _headlines(comparison: Comparison) -> Iterator[Headline]:
+    level, case = comparison.any_direction, comparison.paper_case
+    wave = f"circular tone at {level.snr_db:g} dB, any direction"
+    yield Headline("Bound on the error", f"{tables.number(level.bound_deg)}°", wave)
+    sources = {CORE: "bit-exact model", "svd": "same front end", "mpm": "no window"}
+    if case is not None:
+        sources[PAPER] = comparison.cases[case].training.budget
+    for name, source in sources.items():
+        label = LABELS[name][0].upper() + LABELS[name][1:]
+        yield Headline(label, f"{tables.number(level.scores[name].rms_deg)}°", source)
+    if (clocks := comparison.core_latency_clocks) is not None:
+        source = f"{clocks:,} clocks, simulated"
+        yield Headline("Core's latency", tables.core_latency(comparison), source)
+
+
+def _summary(comparison: Comparison) -> Iterator[Item]:
+    yield from absences(comparison)
+    yield tables.standings(comparison)
+    yield (
+        "Every method gets the same 14-bit samples. Error is the great-circle angle between axes, "
+        "RMS over sources, and SNR is per sample, over all three channels. Bars and ± are 95 % "
+        "bootstrap intervals. A method is scored on every detected source that it gives a "
+        "direction for, valid or not; where that is fewer than were detected, the count follows in "
+        "brackets. The core is its integer model, which equals the RTL bit for bit."
+    )
+
+
+def _scene(comparison: Comparison, name: str) -> Iterator[Item]:
+    curve, names, budget = comparison.scenes[name], (CORE, *RIVALS), tables.paper_budget(comparison)
+    if curve.frames_per_record == 1:
+        yield f"{curve.description} On one frame, SAM-style is MPM."
+    else:
+        yield (
+            f"{curve.description} Pseudo-vector and inversion need circular polarisation, "
+            "SAM-style needs a steady field, and the paper's network has met only right-handed "
+            "tones: this scene is outside what they were made for."
+        )
+    yield plots.errors(curve, names, "Error against SNR." + budget)
+    caption = "A close-up, in units of the bound. Points are spread sideways to part their bars."
+    yield plots.over_bound(curve, names, caption, close=True)
+    yield tables.errors(curve, names, "RMS error in degrees." + budget)
+
+
+def _network(comparison: Comparison) -> Iterator[Item]:
+    yield (
+        "The core has the quantisation-aware network. On the same integer features, post-training "
+        "is the float network rounded to the same formats, no network is the adjugate's largest "
+        "row, and the exact eigenvector is what the network is trained to give. Float is the "
+        "float network in the float reference."
+    )
+    curves = {name: comparison.scenes[name] for name in ("polarised", "unpolarised")}
+    for name, curve in curves.items():
+        yield plots.over_bound(curve, (CORE, *VARIANTS), f"The {name} scene.", close=False)
+    for name, curve in curves.items():
+        yield tables.errors(curve, (CORE, *VARIANTS), f"RMS error in degrees, {name} scene.")
+
+
+def _paper(comparison: Comparison) -> Iterator[Item]:
+    yield (
+        f"Our versions of the tables and figures of “{TITLE}”. Whatever is marked as "
+        "published is quoted from it, and the rest was measured here."
+    )
+    yield from (tables.losses(comparison), tables.r_squared(comparison))
+    yield tables.test_point(comparison)
+    yield (
+        f"The test point is {TEST_POINT.description}. It lies on a corner of the core's fold, "
+        "where the network's bias can take the error under the bound, which holds only for "
+        "unbiased estimators. Judge the core by the same wave from any direction."
+    )
+    yield (
+        "The published MPM and SAM errors are under the bound, so they rest on another definition. "
+        "Complex samples and the error in one angle would each divide ours by √2, so the converted "
+        f"column is {PENCIL_FACTOR} times the published one. That reading is our inference."
+    )
+    if comparison.paper_case is not None:
+        yield paper_plots.losses(comparison)
+        yield paper_plots.scatter(comparison, comparison.paper_case)
+        yield paper_plots.rmse(comparison)
+    yield paper_plots.snapshots(comparison)
