@@ -6,6 +6,7 @@ from tridoa.cli import main
 from tridoa.engine_names import CLASSICAL_ENGINES
 from tridoa.geometry import axis_error_deg, unit_vector
 from tridoa.training import sky
+from tridoa.training.bound import bound_deg
 from tridoa.training.scoring import match
 
 SKEWED = np.array([[1.1, 0.3, -0.4], [-0.9, 0.4, -0.3], [0.1, 0.5, 0.9]])
@@ -40,5 +41,7 @@ def test_locate_is_limited_only_by_the_rounding_to_14_bits(tmp_path, monkeypatch
     assert main(["locate", "sky.npy", "--engine", engine, *options.split()]) == 0
     rows = np.genfromtxt("rows.csv", delimiter=",", names=True)
     toward = unit_vector(rows["azimuth_deg"], rows["elevation_deg"])
-    assert axis_error_deg(toward, waves.toward[:, 0]).max() < 2e-3
+    error = axis_error_deg(toward[:, None], waves.toward)
+    assert np.median(error / bound_deg(waves, 12**-0.5, 4096, 2, PHASED)) < 1.3
+    assert error.max() < 0.01  # without dither, a spur of the rounding can fall on the tone
     assert rows["valid"].all()
