@@ -175,6 +175,7 @@ def test_against(build, old, cosim, failure):
 def test_against_shows_the_block_and_the_setting_that_changed(build, old):
     stored = json.loads(old.read_text())
     stored["synthesis"]["total"]["dsp"] = stored["synthesis"]["blocks"]["solver.network"]["dsp"] = 0
+    stored["config"]["instrument"]["sample_rate_hz"] = 80_000_000  # as jq rewrites a float
     old.write_text(json.dumps(stored))
     report = build({"training": {"seed": 7}}, against=old)
     assert report.failures == ["DSP went from 0 to 1, past the tolerance of 2 %"]
@@ -271,3 +272,5 @@ def test_a_network_alone(design, tmp_path, old):
     assert "100.0 ns" in terminal.summary(report)
     with pytest.raises(TridoaError, match="one report is of a core, one of a network"):
         build(against=old)
+    with pytest.raises(TridoaError, match="holds no csynth XML"):
+        build(vendor=[design])

@@ -50,8 +50,11 @@ def compare(old: Report, new: Report, budget: Budget, against: str) -> Compariso
                 )
             )
     earlier, later = _settings(old), _settings(new)
-    pairs = {key: (earlier.get(key, "absent"), later.get(key, "absent")) for key in earlier | later}
-    settings = {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+    settings = {
+        key: (json.dumps(earlier.get(key)), json.dumps(later.get(key)))
+        for key in earlier | later
+        if earlier.get(key) != later.get(key)
+    }
     return Comparison(against=against, changes=changes, settings=settings)
 
 
@@ -80,10 +83,10 @@ def _figures(report: Report, budget: Budget) -> Iterator[tuple[str, _Figure]]:
             yield f"{heading} in {block}", _Figure(getattr(area, name), None)
 
 
-def _settings(report: Report) -> dict[str, str]:
+def _settings(report: Report) -> dict[str, object]:
     """What could explain a change: the configuration and the tools."""
     settings = {
-        f"{table}.{key}": json.dumps(value)
+        f"{table}.{key}": value
         for table, keys in report.config.items()
         if isinstance(keys, dict) and table != "budget"
         for key, value in keys.items()

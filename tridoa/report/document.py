@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tridoa.report import page, tables, vendor_tables
 from tridoa.report.model import Cosim, Report
@@ -10,20 +10,20 @@ from tridoa.report.page import Headline, Picture, Section, Table
 from tridoa.report.parts import RESOURCES, amount, is_series_7
 
 HEADLINE_SNR_DB = 15
+NO_VENDOR = "No report from Vivado or Vitis was found: nothing on this page comes from them."
 Item = str | Table | Picture
 
 
 def render(report: Report) -> str:
     """The whole report as one page that needs no other file."""
-    sections = {
+    sections: dict[str, Sequence[Item]] = {
         "Notes": report.notes,
         "Changes": tables.comparison(report.comparison) if report.comparison else [],
         "Accuracy": [*_accuracy(report.cosim)] if report.cosim else [],
         "Latency": [*_latency(report)],
         "Area": [*_area(report)],
         "Timing": [*_timing(report)],
-        "Vendor tools": vendor_tables.tables(report.vendor)
-        or ["No report from Vivado or Vitis was found: nothing on this page comes from them."],
+        "Vendor tools": vendor_tables.tables(report.vendor) if report.vendor else [NO_VENDOR],
         "Checks": [tables.checks(report)],
         "Configuration": [tables.settings(report)],
     }
@@ -67,9 +67,9 @@ def _accuracy(cosim: Cosim) -> Iterator[Item]:
         yield plots.sky_map(cosim.sky)
     yield tables.accuracy(cosim)
     yield (
-        "Float is the float front end and network; quantised is the float front end with the "
-        "quantised network; RTL is the simulated Verilog. Each row is over the tones that both "
-        "the RTL and the float chain mark valid."
+        "Float is the float front end and network. Quantised is the integer model, which the "
+        "simulated RTL must equal bit for bit. Each row is over the tones that both the RTL and "
+        "the float chain mark valid."
     )
     if cosim.paper_test_point:
         yield tables.paper_point(cosim.paper_test_point)

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from tridoa import files, toolchain
 from tridoa.config import Config
-from tridoa.errors import TridoaError
 from tridoa.report import changes, document, lint, model, parts, synthesis, verdict, yosys
 from tridoa.report import route as routing
 from tridoa.vendor import folder as vendor_folder
@@ -43,7 +42,7 @@ def fingerprint(
         run / "cosim" / "cosim.json",
         repr(_vendor_findings(run, vendor)),
         routing.tools() if route else "",
-        *([against.name, against] if against else []),
+        files.digest(against.name, against) if against else "",
         *map(toolchain.version, ("yosys", "verilator")),
         metadata.version("tridoa"),
         files.source_digest("tridoa.report", "tridoa.vendor"),
@@ -85,10 +84,10 @@ def build_network(
     vendor: Sequence[Path] = (),
     hls_folder: Path | None = None,
 ) -> model.Report:
-    """The same report for a network alone. `vendor` reports are checked against `hls_folder`."""
+    """The same report for a network alone, whose HLS project is `hls_folder`."""
     design = [hls_folder] if hls_folder else []
     hls = model.read(model.Hls, hls_folder / "hls.json") if hls_folder else None
-    findings = [finding for each in vendor for finding in vendor_folder.read(each, design)]
+    findings = vendor_folder.collect(design, vendor, design)
     report = _measure(config, verilog, top, folder, route)
     update = {"name": name, "hls": hls, "network": network_run, "vendor": findings}
     report = report.model_copy(update=update | {"notes": [*notes, *report.notes]})
@@ -96,24 +95,8 @@ def build_network(
 
 
 def _vendor_findings(run: Path, named: Sequence[Path]) -> list[Finding]:
-    """The reports inside the run's folder, then those of each folder that the user named."""
-    design = [run / "hls", run / "firmware"]
     own = [run / "vendor", run / "hls", run / "firmware" / "vivado"]
-    findings = [finding for folder in own for finding in vendor_folder.read(folder, design)]
-    for folder in named:
-        found = vendor_folder.read(folder, design)
-        if not found:
-            raise TridoaError(
-                f"{folder} holds no csynth XML, co-simulation, utilisation or timing summary report"
-                if folder.is_dir()
-                else f"{folder} is not a folder"
-            )
-        if all(finding.standing == "stale" for finding in found):
-            raise TridoaError(
-                f"the reports in {folder} are stale: they were built from other sources"
-            )
-        findings += [finding for finding in found if finding not in findings]
-    return findings
+    return vendor_folder.collect(own, named, design=[run / "hls", run / "firmware"])
 
 
 def _measure(config: Config, verilog: Path, top: str, folder: Path, route: bool) -> model.Report:
