@@ -17,7 +17,7 @@ Item = str | Table | Picture
 def render(report: Report) -> str:
     """The whole report as one page that needs no other file."""
     sections: dict[str, Sequence[Item]] = {
-        "Notes": report.notes,
+        "Notes": [" ".join(report.notes)] if report.notes else [],
         "Changes": tables.comparison(report.comparison) if report.comparison else [],
         "Accuracy": [*_accuracy(report.cosim)] if report.cosim else [],
         "Latency": [*_latency(report)],
@@ -41,20 +41,20 @@ def _headlines(report: Report) -> Iterator[Headline]:
     simulator, synthesis = report.regression.simulator, report.synthesis
     if report.cosim and report.cosim.accuracy:
         at = min(report.cosim.accuracy, key=lambda at: abs(at.snr_db - HEADLINE_SNR_DB))
-        source = f"bound {at.bound_deg:.3g}°, {simulator}"
+        source = f"bound {at.bound_deg:.3g}°\n{simulator}"
         yield Headline(f"RMS error at {at.snr_db:g} dB", f"{at.rtl_deg:.3g}°", source)
     clocks = report.regression.latency_clocks
     time = tables.duration(clocks, report.clock_mhz)
-    yield Headline("Latency", time, f"{clocks:,} clocks, {simulator}")
+    yield Headline("Latency", time, f"{clocks:,} clocks\n{simulator}")
     if report.route and report.route.fmax_mhz:
-        source = f"{report.route.device}, {report.route.tool.partition(' after')[0]}"
+        source = f"{report.route.device}\n{report.route.tool.partition(' after')[0]}"
         yield Headline("Routed Fmax", f"{report.route.fmax_mhz:g} MHz", source)
     elif report.route is None:
         yield Headline("Routed Fmax", page.ABSENT, "not measured")
     for name in ("lut", "dsp", "bram36"):
         used, source = getattr(synthesis.total, name), synthesis.tool
         if report.capacity:
-            source = f"{tables.share(used, getattr(report.capacity, name))} of the part, {source}"
+            source = f"{tables.share(used, getattr(report.capacity, name))} of the part\n{source}"
         yield Headline(RESOURCES[name], amount(used), source)
 
 

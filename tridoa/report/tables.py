@@ -106,7 +106,7 @@ def area(report: Report, *, block_shares: bool = False) -> Table:
     synthesis, capacity = report.synthesis, report.capacity
     columns = ["Block", *RESOURCES.values()]
     blocks = sorted(synthesis.blocks.items(), key=lambda item: astuple(item[1]), reverse=True)
-    blocks = [(name, used) for name, used in blocks if used != Area()]
+    blocks = [(name, used) for name, used in blocks if used not in (Area(), synthesis.total)]
     rows = [[name, *amounts(used)] for name, used in blocks]
     footer = [["Total", *amounts(synthesis.total)]]
     if capacity:
@@ -178,7 +178,7 @@ def checks(report: Report) -> Table:
             [
                 "C simulation is near QKeras",
                 tool,
-                f"within {gap.largest:.3g}; bound {gap.bound:.3g}",
+                f"within {gap.largest:.3g}; bound {gap.bound:.3g}" if gap.largest else "equal",
             ],
         ]
     origin = "vendor-built" if regression.vendor_rtl else "tridoa's"
@@ -218,10 +218,10 @@ def comparison(comparison: Comparison) -> list[Table | str]:
 
 
 def settings(report: Report) -> Table:
-    """The configuration, a row for each table."""
+    """The configuration, a row for each table that bears on the design."""
     rows = [
         [table, ", ".join(f"{key} = {json.dumps(v)}" for key, v in keys.items() if v is not None)]
         for table, keys in report.config.items()
-        if isinstance(keys, dict)
+        if isinstance(keys, dict) and (report.cosim or table in {"hls", "budget"})
     ]
     return Table(["Table", "Settings"], rows, labels=2)
