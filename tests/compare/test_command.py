@@ -42,7 +42,7 @@ def test_without_trained_networks_their_rows_are_absent(plain):
     rows = {row[0]: row[1:] for row in tables.test_point(plain).rows}
     assert rows["paper's network"][:2] == ["absent", "absent"]
     assert rows["bound"][0] == "0.184"
-    assert rows["MPM"][3:] == ["0.0915", "0.183", "98.0 s"]
+    assert rows["MPM"][4:] == ["0.0915", "0.183", "98 s"]
     assert not re.search(r'(src|href)="(?!data:|#)', page)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -39,27 +40,26 @@ def load(folder: Path) -> dict[int, PaperNetwork]:
 
 
 def evaluate(rng: np.random.Generator, case: int, network: PaperNetwork, records: int) -> Case:
-    """Each output's RMS error at each SNR, and answers from over the case's own range of SNR."""
+    """Each output's error at each SNR, and answers from over the case's own range of SNR."""
     paper, to_mhz = Paper(network, SCENE), np.array([1, 1, SAMPLE_RATE_HZ / 1e6])
 
     def answers(snr_db: Floats) -> tuple[Floats, Floats]:
+        same = deepcopy(rng)  # the same waves at every SNR, as in the paper
         actual, predicted = [], []
         for block in np.split(snr_db, range(BLOCK_FRAMES, records, BLOCK_FRAMES)):
-            counts, waves, _ = SCENE.signals(rng, len(block), block)
+            counts, waves, _ = SCENE.signals(same, len(block), block)
             actual.append(np.hstack([*angles_deg(waves.toward), waves.frequency_cycles]))
             predicted.append(paper.estimate(counts))
         return np.vstack(actual) * to_mhz, np.vstack(predicted) * to_mhz
 
-    rmse = []
-    for snr_db in SNR_DB:
-        error = np.subtract(*answers(np.full(records, float(snr_db))))
-        error[:, 0] = (error[:, 0] + 180) % 360 - 180
-        rmse.append(np.sqrt(np.mean(error**2, 0)).tolist())
+    errors = np.array([np.subtract(*answers(np.full(records, float(snr)))) for snr in SNR_DB])
+    errors[..., 0] = (errors[..., 0] + 180) % 360 - 180
     actual, predicted = answers(rng.uniform(*CASES_DB[case], records))
     return Case(
         training=Training.model_validate(network.training),
         snr_db=list(SNR_DB),
-        rmse=rmse,
+        rmse=np.sqrt(np.mean(errors**2, 1)).tolist(),
+        median_error=np.median(np.abs(errors), 1).tolist(),
         actual=actual.round(3).tolist(),
         predicted=predicted.round(3).tolist(),
     )

@@ -121,6 +121,10 @@ def _paper(comparison: Comparison) -> Iterator[Item]:
         f"column is {PENCIL_FACTOR} times the published one. That reading is our inference."
     )
     if comparison.paper_case is not None:
+        yield (
+            "The paper's network gives azimuth as one number, which jumps at 360°. The few sources "
+            "on that seam can dominate its RMS error, so medians are given too."
+        )
         yield paper_plots.losses(comparison)
         yield paper_plots.scatter(comparison, comparison.paper_case)
         yield paper_plots.rmse(comparison)

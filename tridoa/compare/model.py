@@ -109,6 +109,7 @@ class Case(_Data):
     training: Training
     snr_db: list[float]
     rmse: list[Outputs]
+    median_error: list[Outputs]
     actual: list[Outputs]
     predicted: list[Outputs]
 

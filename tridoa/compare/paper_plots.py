@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from tridoa.compare.model import PAPER, Comparison
 from tridoa.report import page
@@ -26,7 +27,7 @@ def budgets(comparison: Comparison) -> str:
 def losses(comparison: Comparison) -> page.Picture:
     """Figure 2."""
     published = comparison.published
-    with page.figure(5.2, 4.2) as figure:
+    with page.figure(WIDE_IN, 3.1) as figure:
         axes = figure.subplots()
         for number, case in comparison.cases.items():
             colour, history = page.COLOURS[number - 1], case.training.history
@@ -45,7 +46,7 @@ def losses(comparison: Comparison) -> page.Picture:
             Line2D([], [], color="k", label="published training", **STAR),
             Line2D([], [], color="k", fillstyle="none", label="published validation", **STAR),
         ]
-        figure.legend(handles=keys, loc="outside lower center", ncols=2, fontsize=9)
+        figure.legend(handles=keys, loc="outside right center", fontsize=9)
         return page.embed(figure, f"Figure 2: loss during training. {budgets(comparison)}")
 
 
@@ -60,7 +61,7 @@ def scatter(comparison: Comparison, number: int) -> page.Picture:
             axes.scatter(actual[index], predicted[index], s=5, linewidths=0, rasterized=True)
             axes.set(xlabel=f"actual {name} ({unit})", ylabel="predicted")
             ours, theirs = case.training.r_squared, comparison.published.r_squared[number]
-            axes.set_title(f"R² {ours[index]:.3f}, published {theirs[index]:g}", fontsize=10)
+            axes.set_title(f"R² {ours[index]:.5f}, published {theirs[index]:g}", fontsize=10)
         return page.embed(
             figure,
             f"Figure 3: case {number} on {len(case.actual):,} new waves from its own range of SNR, "
@@ -71,18 +72,26 @@ def scatter(comparison: Comparison, number: int) -> page.Picture:
 def rmse(comparison: Comparison) -> page.Picture:
     """Figure 4."""
     claim = comparison.published.test_point[PAPER]
-    with page.figure(WIDE_IN, 3.3) as figure:
+    with page.figure(WIDE_IN, 3.6) as figure:
         for index, axes in enumerate(figure.subplots(1, 3)):
             for number, case in comparison.cases.items():
-                errors = np.transpose(case.rmse)[index]
-                axes.plot(case.snr_db, errors, ".-", color=page.COLOURS[number - 1], lw=1.2)
+                for errors, style in ((case.rmse, ".-"), (case.median_error, ":")):
+                    colour = page.COLOURS[number - 1]
+                    axes.plot(case.snr_db, np.transpose(errors)[index], style, color=colour)
             name, unit = OUTPUTS[index]
             if unit == "degrees":
                 axes.plot(comparison.test_point.snr_db, claim.error_deg, color="k", **STAR)
-            axes.set(xlabel="SNR (dB)", ylabel=f"RMS error in {name} ({unit})")
-            axes.set_ylim(0, 1.1 * axes.dataLim.y1)
-        keys = [*_case_keys(comparison), Line2D([], [], color="k", label="published", **STAR)]
-        figure.legend(handles=keys, loc="outside lower center", ncols=4, fontsize=9)
+            axes.set(xlabel="SNR (dB)", ylabel=f"error in {name} ({unit})", yscale="log")
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter(NullFormatter())
+        keys = [
+            *_case_keys(comparison),
+            Line2D([], [], color="k", marker=".", label="RMS"),
+            Line2D([], [], color="k", ls=":", label="median"),
+            Line2D([], [], color="k", label="published RMS", **STAR),
+        ]
+        figure.legend(handles=keys, loc="outside lower center", ncols=3, fontsize=9)
         return page.embed(
             figure,
             "Figure 4: each output's error on new waves, with azimuth taken the short way round. "
@@ -113,7 +122,8 @@ def snapshots(comparison: Comparison) -> page.Picture:
         return page.embed(
             figure,
             "Figure 5: SAM-style averaging at the test point. The gain is the rise in SNR that "
-            "would bring one snapshot's bound down to the measured error.",
+            "would bring one snapshot's bound down to the measured error. The published time "
+            "for one snapshot is MPM's.",
         )
 
 

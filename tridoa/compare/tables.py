@@ -25,10 +25,8 @@ def seconds(value: float) -> str:
     return f"{number(value * scale)} {unit}"
 
 
-def error(score: Score | None) -> str:
+def error(score: Score) -> str:
     """The RMS error, and half its confidence interval."""
-    if score is None:
-        return ABSENT
     low, high = score.interval_deg
     return f"{number(score.rms_deg)} ±{50 * (high - low) / score.rms_deg:.0f}%"
 
@@ -137,7 +135,7 @@ def r_squared(comparison: Comparison) -> Table:
     for case in CASES_DB:
         ours, row = comparison.cases.get(case), [_case_name(case)]
         for index, theirs in enumerate(comparison.published.r_squared[case]):
-            row += [f"{ours.training.r_squared[index]:.4f}" if ours else NOT_TRAINED, f"{theirs:g}"]
+            row += [f"{ours.training.r_squared[index]:.5f}" if ours else NOT_TRAINED, f"{theirs:g}"]
         rows.append(row)
     names = [name for name, _ in OUTPUTS]
     return _beside_published(comparison, names, rows, "Table 3: R² on the test split.")
@@ -145,42 +143,50 @@ def r_squared(comparison: Comparison) -> Table:
 
 def test_point(comparison: Comparison) -> Table:
     """The paper's Table 4."""
-    here, anywhere, published = (
-        comparison.test_point,
-        comparison.any_direction,
-        comparison.published,
-    )
-    rows = [["bound", number(here.bound_deg), number(anywhere.bound_deg), *[ABSENT] * 4]]
+    here, anywhere = comparison.test_point, comparison.any_direction
+    published = comparison.published
 
-    def claimed(name: str) -> list[str]:
+    def ours(name: str) -> list[str]:
+        if name not in anywhere.scores:
+            return [NOT_TRAINED] * 3
+        score = anywhere.scores[name]
+        return [error(here.scores[name]), error(score), number(score.median_deg)]
+
+    def theirs(name: str) -> list[str]:
         if (claim := published.test_point.get(name)) is None:
             return [ABSENT] * 3
         converted = f"{PENCIL_FACTOR * claim.error_deg:g}" if name in ("mpm", "sam") else ABSENT
-        return [f"{claim.error_deg:g}", converted, seconds(claim.seconds)]
+        return [f"{claim.error_deg:g}", converted, f"{claim.seconds:.3g} s"]
 
-    for name in (CORE, *RIVALS):
-        if name != "sam":
-            ours = [error(level.scores.get(name)) for level in (here, anywhere)]
-            if name == PAPER and not comparison.cases:
-                ours = [NOT_TRAINED] * 2
-            time = seconds(comparison.times[name].alone_s)
-            rows.append([LABELS[name], *ours, time, *claimed(name)])
     (sam,) = (point for point in comparison.sam if point.snapshots == published.sam_snapshots)
     longer = f", {sam.snapshots} snapshots"
-    rows += [
-        ["bound" + longer, number(sam.bound_deg), *[ABSENT] * 5],
-        [LABELS["sam"] + longer, error(sam.score), ABSENT, seconds(sam.cpu_s), *claimed("sam")],
+    rows = [
+        ["bound", number(here.bound_deg), number(anywhere.bound_deg), *[ABSENT] * 5],
+        *(
+            [LABELS[name], *ours(name), seconds(comparison.times[name].alone_s), *theirs(name)]
+            for name in (CORE, *RIVALS)
+            if name != "sam"
+        ),
+        ["bound" + longer, number(sam.bound_deg), *[ABSENT] * 6],
+        [
+            LABELS["sam"] + longer,
+            error(sam.score),
+            ABSENT,
+            ABSENT,
+            seconds(sam.cpu_s),
+            *theirs("sam"),
+        ],
     ]
-    theirs = ["published error", "published, converted", "published time"]
+    columns = ["Method", "test point", "any direction", "its median", "host time"]
     return Table(
-        ["Method", "test point", "any direction", "host time", *theirs],
+        [*columns, "published error", "converted", "published time"],
         rows,
         "Table 4: RMS error in degrees and time per estimate." + paper_budget(comparison),
     )
 
 
 def _case_name(case: int) -> str:
-    return "{}: {} to {} dB".format(case, *CASES_DB[case])
+    return "{}: {} to {} dB".format(case, *CASES_DB[case]).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _beside_published(
