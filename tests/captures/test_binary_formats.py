@@ -180,5 +180,15 @@ def test_sigmf_segments_that_do_not_follow_on_are_gaps(tmp_path, read, signal):
 def test_unusable_sigmf(tmp_path, refused, signal):
     refused(write_sigmf(tmp_path, signal, "ci16_le"), "complex baseband")
     refused(write_sigmf(tmp_path, signal.ravel()[:-1]), "truncated")
+    meta = write_sigmf(tmp_path, signal)
+    text = meta.read_text()
+    for old, new, cause in [
+        ("1000", '"1000"', 'sample_rate must be a number, not "1000"'),
+        ('s": 3', 's": 3.0', "num_channels must be a whole number"),
+        ("[]", "[],", "not valid JSON.*line 1"),
+    ]:
+        meta.write_text(text.replace(old, new))
+        refused(meta, cause)
+    meta.write_text(text)
     (tmp_path / "x.sigmf-data").unlink()
     refused(tmp_path / "x.sigmf-meta", "sigmf-data file is missing")

@@ -62,6 +62,8 @@ LAYOUTS = {
     "stated rate": ("# sample rate: 20 MHz\n# x y z\n", "  {a} {b}  {c}\n"),
     "rate with its unit beside": ("Sampling rate,20,MS/s\nx,y,z\n", "{a},{b},{c}\n"),
     "notes": ("dt=50 ns\nn\tsite\tx\ty\tz\n", "{n}\troof, east\t{a}\t{b}\t{c}\n"),
+    "no units": ("t\uff08s\uff09,z,x,y\n-,-,-,-\n", "{t:.6e},{c},{a},{b}\n"),
+    "step under the names": ("n,z,x,y\ndt,5e-8,5e-8,5e-8\n", "{n},{c},{a},{b}\n"),
     "no time column": ("Delta_X,5e-8,5e-8,5e-8\nX_Value,a,b,c\n", ",{a},{b},{c}\n"),
 }
 
@@ -146,6 +148,16 @@ def test_dates_are_times(tmp_path, read, signal):
 def test_a_lost_sample_spoils_one_frame(table, read, change):
     got = read(table(*PLAIN, edit_line(600, change)))
     assert got.gaps == [2] and got.rate == 20e6
+
+
+def test_a_damaged_first_sample_does_not_replace_the_names(table, read, refused, signal):
+    def first_cell(text):
+        edit = edit_line(2, lambda line: text + line[line.index(",") :])
+        return table("Ez,Ex,Ey\n", "{C},{A},{B}\n", edit)
+
+    got = read(first_cell(""), **RATE)
+    assert got.gaps == [0] and (got.counts[1:] == signal[1:]).all()
+    refused(first_cell("#DIV/0!"), "line 2: '#DIV/0!' is not a number", **RATE)
 
 
 def test_an_empty_row_with_no_time_to_vouch_for_it_is_a_missing_sample(table, read, signal):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,10 +17,13 @@ from tridoa.captures.arrays import mapped
 from tridoa.captures.recording import Options, Recording, codes_of, numbered
 from tridoa.errors import TridoaError
 
+WHOLE = ("num_channels", "offset", "sample_start", "global_index", "header_bytes", "trailing_bytes")
+NUMBERS = {f"core:{key}": (int,) for key in WHOLE} | {"core:sample_rate": (int, float)}
+
 
 def read(path: Path, options: Options, files: ExitStack) -> Recording:
-    if path.suffix == ".sigmf-data" and not path.with_suffix(".sigmf-meta").is_file():
-        raise TridoaError("its .sigmf-meta file is missing")
+    if path.suffix.lower() != ".sigmf":
+        _check_metadata(path.with_suffix(".sigmf-meta"))
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Data source")  # ends early, or in mid-sample
         recording = sigmffile.fromfile(path, skip_checksum=True)
@@ -50,6 +54,21 @@ def read(path: Path, options: Options, files: ExitStack) -> Recording:
         rate_hz,
         breaks=np.array(sorted(breaks), np.int64),
     )
+
+
+def _check_metadata(path: Path) -> None:
+    """Name the faults of a hand-written file, which the library only trips over."""
+    if not path.is_file():
+        raise TridoaError("its .sigmf-meta file is missing")
+    try:
+        metadata = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise TridoaError(f"its metadata is damaged, or not valid JSON: {error}") from None
+    for section in (metadata.get("global", {}), *metadata.get("captures", ())):
+        for key, kinds in NUMBERS.items():
+            if key in section and type(section[key]) not in kinds:
+                kind = "number" if float in kinds else "whole number"
+                raise TridoaError(f"{key} must be a {kind}, not {json.dumps(section[key]):.40}")
 
 
 def _follows(before: dict[str, Any], after: dict[str, Any], rate_hz: float | None) -> bool:

@@ -14,12 +14,17 @@ DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _QUANTITY = re.compile(r"\s*([-+.,\d]+(?:[eE][-+]?\d+)?)\s*(\S*)\s*")
 
 
+def _is_setting(row: Row) -> bool:
+    return row.cell(0).endswith(":") or units.is_rate(row.cell(0))
+
+
 class Layout:
     """`places` are the columns of numbers, which begin at the row `first`."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        rows = [row for row in table.head if not row.is_empty]
+        # A row of dashes is a rule, or says that the columns have no units.
+        rows = [row for row in table.head if "".join(row.cells).strip("- \t")]
         self.places = [
             place
             for place in range(max((len(row.cells) for row in rows), default=0))
@@ -34,6 +39,8 @@ class Layout:
             raise TridoaError("found no columns of numbers in it")
         self.first = self.samples[0]
         self.preamble = [row for row in rows if row.line < self.first.line]
+        if self._ends_in_a_damaged_sample(self.preamble):
+            self.first = self.preamble.pop()
         self.labels = self._labels()
         self.places = [p for p in self.places if "peak detect" not in self.labels[p][0].lower()]
 
@@ -58,12 +65,20 @@ class Layout:
         blanks_only = values + cells.count("") == len(cells) <= len(row.cells)
         return values > len(cells) / 2 or (blanks_only and row is not self.table.head[0])
 
+    def _ends_in_a_damaged_sample(self, preamble: list[Row]) -> bool:
+        """Whether numbers with a bad first cell follow the names, and would be taken for them."""
+        if len(preamble) < 2 or _is_setting(preamble[-1]):
+            return False
+        names, last = ([row.cell(p) for p in self.places[1:]] for row in preamble[-2:])
+        named = all(cell and not self.is_value(cell) for cell in names)
+        return named and all(self.is_value(cell) and cell.strip("-") for cell in last)
+
     def _labels(self) -> dict[int, tuple[str, str]]:
         """Each column's name and unit, from the last full row above the samples, or last two."""
         headers = [
             row
             for row in self.preamble
-            if all(row.cell(p) for p in self.places[1:]) and not row.cell(0).endswith(":")
+            if all(row.cell(p) for p in self.places[1:]) and not _is_setting(row)
         ]
         names, unit_row = headers[-1] if headers else Row(0, []), Row(0, [])
         bare = Row(names.line, [cell.strip("()[] ").lower() for cell in names.cells])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 
 from tridoa.errors import TridoaError
 
@@ -23,7 +24,7 @@ _INDEX = r"index|idx|sequence|sample([\W_]?(index|number|no\.?))?|row|nr|#"
 
 def split_unit(label: str) -> tuple[str, str]:
     """Part "Time (ms)", "CH1 [V]" or "rate_mhz" into a name and a unit, which may be empty."""
-    label = label.strip()
+    label = unicodedata.normalize("NFKC", label).strip()
     if bracketed := re.fullmatch(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]", label):
         return bracketed[1], bracketed[2].strip()
     suffixed = re.fullmatch(r"(.+?)[\s_/]+(?:in )?([^\s_/]+)", label)
