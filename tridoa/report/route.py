@@ -123,7 +123,8 @@ def _synthesise(work: Path, top: str) -> list[str]:
     yosys.run([f"hierarchy -top {top}", "blackbox *", "write_json ports.json"], work)
     ports = json.loads((work / "ports.json").read_bytes())["modules"][top]["ports"]
     (work / f"{_HARNESS}.v").write_text(harness(top, ports))
-    yosys.run([*yosys.keep_blocks(top), f"synth_ecp5 -top {_HARNESS} -json netlist.json"], work)
+    script = [f"hierarchy -top {_HARNESS}", *yosys.keep_blocks(top)]
+    yosys.run([*script, f"synth_ecp5 -top {_HARNESS} -json netlist.json"], work)
     return [
         path for path, _ in yosys.instances(yosys.read_netlist(work / "netlist.json"), _HARNESS)
     ]
