@@ -19,9 +19,14 @@ def task(
         yield lambda _: None
         return
     from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
 
     layout = None if total else "{desc} [{elapsed}]"
-    with tqdm(
-        desc=label, total=total, unit=unit, unit_scale=True, leave=False, bar_format=layout
-    ) as bar:
+    scaled = (total or 0) >= 1000
+    with (
+        logging_redirect_tqdm([log] if log.handlers else []),  # a notice goes above the bar
+        tqdm(
+            desc=label, total=total, unit=unit, unit_scale=scaled, leave=False, bar_format=layout
+        ) as bar,
+    ):
         yield bar.update

@@ -15,7 +15,7 @@ from tridoa.bench.model import Figure, Results
 from tridoa.bench.workload import Workload
 from tridoa.engine_names import ENGINES
 from tridoa.errors import TridoaError
-from tridoa.progress import log, task
+from tridoa.progress import log
 
 __all__ = ["PARTS", "Figure", "Results", "bench"]
 
@@ -57,9 +57,8 @@ def bench(
             log.info("timing %s", name)
             results.parts[name] = []
             try:
-                with task(name):
-                    for figure in PARTS[name](workload):
-                        results.parts[name].append(figure)
+                for figure in PARTS[name](workload):
+                    results.parts[name].append(figure)
             except (TridoaError, OSError) as error:
                 results.failures.append(f"{name}: {error}")
     return results

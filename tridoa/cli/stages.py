@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from tridoa import pipeline
+from tridoa.cli.report_options import add_report_arguments
 from tridoa.config import Config
 from tridoa.config.file import load
 
@@ -45,21 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         option("--waves", action="store_true", help="record waveforms, in replay/")
         option("--netlist", action="store_true", help="simulate Yosys's netlist, in netlist/")
     if command in ("run", "report"):
-        option("--route", action="store_true", help="also place and route with nextpnr (slow)")
-        option(
-            "--against",
-            type=Path,
-            metavar="OLD.json",
-            help="compare with an earlier report, and fail past the tolerances",
-        )
-        option(
-            "--vendor",
-            type=Path,
-            action="append",
-            default=[],
-            metavar="DIR",
-            help="add the Vivado or Vitis reports in this folder (repeatable)",
-        )
+        add_report_arguments(parser)
 
 
 def main(args: argparse.Namespace) -> None:

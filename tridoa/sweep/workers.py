@@ -7,6 +7,7 @@ functions yield (index, result or error) as the calls finish, and stop them when
 from __future__ import annotations
 
 import itertools
+import logging
 import os
 from collections.abc import Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
@@ -54,7 +55,8 @@ def on_cluster(scheduler: str, function: str, calls: Calls, jobs: int | None) ->
         client = dask.Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TridoaError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
-    with client:
+    # Dask logs a traceback for what is told here in a line.
+    with dask.utils.silence_logging_cmgr(logging.CRITICAL), client:
         if not client.nthreads():
             log.warning("waiting for a worker to join %s", scheduler)
         waiting, indices = iter(calls.items()), {}
