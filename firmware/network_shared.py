@@ -67,7 +67,8 @@ class SharedNetwork(NetworkTop):
         # The ROM's registers have no reset, so their word counts only once it has been renewed.
         finish = control.finish & delay_strobe(m, busy, READ_CLOCKS)
         # A bench finds the first layer that differs by watching these two.
-        activation, activation_valid = Signal(self.activation_shape), Signal()
+        activation = Signal(self.activation_shape, name="activation")
+        activation_valid = Signal(name="activation_valid")
         result, clocks = self._neuron(m, self._select(m, sums, control.lane), finish, busy)
         m.d.comb += [activation.eq(result), activation_valid.eq(delay_strobe(m, finish, clocks))]
 

@@ -93,7 +93,9 @@ def layers(file: ModelFile) -> list[Loaded]:
         try:
             if layer.kind not in _IDLE:
                 loaded.append(_BUILDERS[layer.kind](layer, weights))
-        except (AssertionError, LookupError, SyntaxError, TypeError, ValueError) as error:
+        except TridoaError:
+            raise
+        except Exception as error:  # QKeras, its parser, Keras and TensorFlow share no other base
             cause = " ".join(str(error).split())[:200] or type(error).__name__
             raise layer.refusal(f"QKeras rejects its settings or weights ({cause})") from None
     return [layer for layer in loaded if layer.steps]

@@ -177,6 +177,8 @@ def _chain(model: dict[str, Any]) -> tuple[StoredLayer, ...]:
             f"the model is a {model['class_name']!r}, which is code; "
             "build it with keras.Sequential or the functional API"
         )
+    if isinstance(model["config"], list):  # before Keras 2.2.3
+        model["config"] = {"layers": model["config"]}
     entries = model["config"]["layers"]
     first = entries[0]["config"]
     batch = first.get("batch_shape") or first.get("batch_input_shape")
@@ -186,7 +188,7 @@ def _chain(model: dict[str, Any]) -> tuple[StoredLayer, ...]:
     shape, previous = tuple(batch[1:]), []
     layers = []
     for entry in entries:
-        layer = StoredLayer(str(entry["class_name"]), entry["config"], shape)
+        layer = StoredLayer(entry["class_name"].removeprefix("qkeras>"), entry["config"], shape)
         if _holds_code(entry):
             raise layer.refusal("it holds Python code (a Lambda), which is never run; remove it")
         if "inbound_nodes" in entry and list(_parents(entry["inbound_nodes"])) != previous:

@@ -116,9 +116,9 @@ def _require_widths(what: str, ports: Sequence[Port], wanted: list[int]) -> None
 
 def _taps(network: Network, verilog: str) -> list[str]:
     """Statements that log every neuron of one inference in turn. Only the open RTL shows them."""
-    if re.search(r"wire activation_valid;", verilog):
+    if re.search(r"(wire|reg) (\[\d+:0\] )?activation\b", verilog):
         return ["if (dut.activation_valid) `LOG(NEURON, dut.activation);"]
-    if re.search(r"wire (\[\d+:0\] )?layer_0;", verilog):
+    if re.search(r"(wire|reg) (\[\d+:0\] )?layer_0\b", verilog):
         return [
             f"if (done) for (int i = 0; i < {layer.outputs}; i++) `LOG(NEURON, "
             f"{layer.format.width}'(dut.layer_{index} >> i * {layer.format.width}));"

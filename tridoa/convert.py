@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,22 +23,18 @@ from tridoa.hls.fixed import Floats, Format
 from tridoa.hls.modelfile import ModelFile
 from tridoa.hls.network import Network
 from tridoa.pipeline import REPORT_FILES, fingerprint
-from tridoa.pipeline.folder import RunFolder
 from tridoa.pipeline.stages import HLS
+from tridoa.progress import log
 from tridoa.report import model as report_model
 from tridoa.report import stage as report_stage
 from tridoa.report import synthesis
 from tridoa.sim import network as regression
 from tridoa.sim import runner
+from tridoa.vendor import folder as vendor_folder
 
 DEFAULT_OUTPUT = Path("tridoa-convert")
-# Not the main job's names, so that neither takes the other's folder for its own.
-_JOBS = {
-    "project": ["hls"],
-    "rtl": ["firmware"],
-    "regression": ["cosim"],
-    "network-report": list(REPORT_FILES),
-}
+CHECK = "check"
+_JOB, _ENTRIES = "convert", ("hls", "firmware", "cosim", *REPORT_FILES)
 _NOTES, _INPUTS, _OUTPUTS = "notes.txt", "inputs.npy", "outputs.npy"
 
 
@@ -73,8 +68,7 @@ def convert(
     for each in [*map(Path, vendor), *filter(None, [built])]:
         if not each.is_dir():
             raise TridoaError(f"{each} is not a folder")
-    for job, entries in _JOBS.items():
-        files.Manifest(path, job).check(entries)
+    files.Manifest(path, _JOB).check(_ENTRIES)
     for tool in ("verilator", "yosys"):
         toolchain.tool(tool)
 
@@ -85,31 +79,33 @@ def convert(
     own = None if values is None else network.input_format.codes(values)
     notes = (project / _NOTES).read_text().splitlines()
     notes.append(network_rtl.describe(network, config.hls))
-    with files.locked(path / files.STATE / "run.lock", path), ThreadPoolExecutor(1) as beside:
-        folder = RunFolder(config, path)
-        copy = partial(shutil.copytree, project, dirs_exist_ok=True)
-        hls = folder.write_folder("project", "hls", project.name, copy)
-        key = files.digest(*open_rtl.values())
-        firmware = folder.write_folder("rtl", "firmware", key, partial(_write, open_rtl))
-        synthesised = beside.submit(synthesis.synthesise, firmware, TOP)
-        with files.output_folder(path, job="regression", entries=["cosim"]) as staging:
+    log.info("simulating and synthesising the RTL")
+    with files.output_folder(path, job=_JOB, entries=_ENTRIES) as staging:
+        hls, firmware = shutil.copytree(project, staging / "hls"), staging / "firmware"
+        firmware.mkdir()
+        for name, text in open_rtl.items():
+            (firmware / name).write_text(text)
+        with ThreadPoolExecutor(1) as beside:
+            synthesised = beside.submit(synthesis.synthesise, firmware, TOP)
             cases, figures = regression.check(
                 project, simulated, staging / "cosim", own=own, vectors=vectors
             )
-        synthesised.result()
-        report = partial(
-            report_stage.build_network,
-            *(config, firmware, TOP, _run(cases, figures, vendor_rtl=bool(built))),
+            synthesised.result()
+        report = report_stage.build_network(
+            config,
+            firmware,
+            TOP,
+            _run(cases, figures, vendor_rtl=bool(built)),
+            staging,
             name=file.path.stem,
             notes=notes,
             route=route,
             against=baseline,
-            vendor=[hls, *map(Path, vendor)],
+            vendor=[*_built_in(path / "hls", hls), *map(Path, vendor)],
             hls_folder=hls,
         )
-        folder.write("network-report", REPORT_FILES, None, report)
-        runner.check(cases)
-        return report_model.load(path / REPORT_FILES[0])
+    runner.check(cases)
+    return report
 
 
 def check_project(
@@ -123,13 +119,13 @@ def check_project(
     """Simulate the Verilog of any io_parallel hls4ml project against that project's own C++.
 
     The Verilog is the project's unless `vendor_rtl` names other. This compiles and runs the
-    project's C++, writes cosim/ in `output`, and raises on a mismatch.
+    project's C++, writes check/ in `output`, and raises on a mismatch.
     """
     source, path = Path(project), Path(output)
     csim.top_function(source)
     sources = network_vendor.read(Path(vendor_rtl or source))
     count = len(network_vendor.Interface.of(sources).inputs)
-    files.Manifest(path, "project-check").check(["cosim"])
+    files.Manifest(path, CHECK).check([CHECK])
     own = None
     if inputs is not None:
         arrays = csim.of_project(source).arrays[:count]
@@ -137,9 +133,9 @@ def check_project(
         parts = np.split(values, np.cumsum([array.size for array in arrays[:-1]], dtype=int), 1)
         paired = zip(parts, arrays, strict=True)
         own = np.hstack([input_types.fitted(part, array.format) for part, array in paired])
-    with files.output_folder(path, job="project-check", entries=["cosim"]) as staging:
+    with files.output_folder(path, job=CHECK, entries=[CHECK]) as staging:
         cases, figures = regression.check(
-            source, sources, staging / "cosim", own=own, vectors=vectors
+            source, sources, staging / CHECK, own=own, vectors=vectors
         )
     runner.check(cases)
     return _run(cases, figures, vendor_rtl=True)
@@ -151,6 +147,7 @@ def _project(
     """The proved HLS project, in the cache: a model that is refused leaves no output folder."""
 
     def build(folder: Path) -> None:
+        log.info("converting %s and proving its C simulation", file.path)
         loaded = load.layers(file)
         quantiser = load.input_quantiser(loaded)
         form, own, notes = input_types.choose(values, given, quantiser and quantiser.format)
@@ -170,9 +167,10 @@ def _project(
     return files.cached_folder("conversions", files.digest(*file.paths, *options, *recipe), build)
 
 
-def _write(sources: Mapping[str, str], folder: Path) -> None:
-    for name, text in sources.items():
-        (folder / name).write_text(text)
+def _built_in(earlier: Path, project: Path) -> list[Path]:
+    """The earlier output's project, if the user has run HLS in it and it is still this one."""
+    findings = vendor_folder.read(earlier, [project])
+    return [earlier] if any(finding.standing != "stale" for finding in findings) else []
 
 
 def _run(

@@ -104,4 +104,4 @@ def _check_project(args: argparse.Namespace) -> None:
         f"{run.vectors:,} vectors.\nLatency {run.latency_clocks} and interval "
         f"{run.interval_clocks} clocks, counted in simulation by {run.simulator}."
     )
-    print(f"\n{args.output / 'cosim' / 'results.xml'}")
+    print(f"\n{args.output / convert.CHECK / 'results.xml'}")
