@@ -20,14 +20,30 @@ FRAME_LENGTH, EXTRA_SNR_DB = 256, 12
 TONES_PER_FRAME = 3
 BURST_AVERAGES = (1, 4, 16)
 MAX_FLATNESS = 0.75  # l3 / l2; past it a direction means little, and is never valid
+EDGE_SHARE, BURST_SHARE = 0.1, 0.45  # of the examples
+EDGES = ((1, 0, 0), (1, 1, 0))  # which of the fold's three corners a direction lies between
 FEATURE_FORMAT = Format(20, 19, True)
 
 
-def tones(rng: np.random.Generator, count: int, snr_db: tuple[float, float] = (-10, 60)) -> Floats:
-    """Features of about `count` elliptical tones."""
-    frames = -(-count // TONES_PER_FRAME)
-    waves = sky.draw(rng, frames, TONES_PER_FRAME, band_cycles=(0.02, 0.48), min_axial_ratio=0.1)
-    waves, noise = sky.random_level(rng, waves, rng.uniform(*snr_db, frames) + EXTRA_SNR_DB)
+def tones(
+    rng: np.random.Generator,
+    count: int,
+    snr_db: tuple[float, float] = (-10, 60),
+    *,
+    on_edges: bool = False,
+) -> Floats:
+    """Features of about `count` elliptical tones, anywhere or on the edges of the fold.
+
+    Few random directions fall near those edges, but a test source is often put just there.
+    """
+    shape = (-(-count // TONES_PER_FRAME), TONES_PER_FRAME)
+    toward = None
+    if on_edges:
+        corners = np.triu(np.ones((3, 3)))
+        shares = rng.random((*shape, 3)) * rng.permuted(rng.choice(EDGES, shape), axis=-1)
+        toward = shares @ corners
+    waves = sky.draw(rng, *shape, toward=toward, band_cycles=(0.02, 0.48), min_axial_ratio=0.1)
+    waves, noise = sky.random_level(rng, waves, rng.uniform(*snr_db, shape[0]) + EXTRA_SNR_DB)
     return _features(sky.render(rng, waves, FRAME_LENGTH, noise=noise), 1, every_bin=False)
 
 
@@ -51,8 +67,14 @@ def bursts(rng: np.random.Generator, count: int) -> Floats:
 
 
 def examples(rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
-    """About `count` features, half of tones and half of bursts, and their exact directions."""
-    features = np.concatenate([tones(rng, count // 2), bursts(rng, count // 2)])
+    """About `count` features, of tones and of bursts, and their exact directions."""
+    edge, burst = round(count * EDGE_SHARE), round(count * BURST_SHARE)
+    parts = tones(rng, count - edge - burst), tones(rng, edge, on_edges=True), bursts(rng, burst)
+    return targets(np.concatenate(parts))
+
+
+def targets(features: Floats) -> tuple[Floats, Floats]:
+    """Those features that have a direction, and their exact directions."""
     strengths, axes = np.linalg.eigh(adjugates(features))
     kept = strengths[:, 1] < MAX_FLATNESS * strengths[:, 2]
     return features[kept], axes[kept, :, 2] * np.sign(axes[kept, 2:, 2])

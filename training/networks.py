@@ -21,12 +21,25 @@ INTEGER_BITS = 1
 LIMIT = 2.0**INTEGER_BITS
 
 
-def float_model(settings: Training) -> Any:
-    """Weights and activations are held to the quantised ranges, so that quantising only rounds."""
-    x = features = keras.Input((FEATURES,), name="features")
+def float_model(settings: Training, features: Floats, rng: np.random.Generator) -> Any:
+    """Each neuron starts with its kink on one of `features`, so that none starts dead or linear."""
+    x = inputs = keras.Input((FEATURES,), name="features")
     for width in settings.hidden:
-        x = keras.layers.ReLU(max_value=LIMIT)(keras.layers.Dense(width)(x))
-    return keras.Model(features, keras.layers.Dense(OUTPUTS)(x))
+        layer = keras.layers.Dense(width, activation="relu")
+        x = layer(x)
+        kernel = layer.get_weights()[0]
+        sums = features @ kernel
+        bias = -np.array([np.quantile(column, rng.uniform(0.1, 0.7)) for column in sums.T])
+        layer.set_weights([kernel, bias])
+        features = np.maximum(sums + bias, 0)
+    start = keras.initializers.Constant(0.5)
+    return keras.Model(inputs, keras.layers.Dense(OUTPUTS, bias_initializer=start)(x))
+
+
+def grids(settings: Training) -> list[float]:
+    """The step of each of the quantised model's arrays of weights."""
+    steps = [LIMIT / 2 ** (settings.weight_bits - 1), LIMIT / 2**settings.activation_bits]
+    return steps * (len(settings.hidden) + 1)
 
 
 def quantised_model(settings: Training) -> Any:
@@ -51,11 +64,13 @@ def quantised_model(settings: Training) -> Any:
 def loss(directions: Any, outputs: Any) -> Any:
     """The mean angle, not its square, so that easy examples are still pressed towards zero.
 
-    The second term keeps the vector's length, which is otherwise free, within the output's range.
+    The second term keeps the vector, whose length is otherwise free, away from zero.
     """
     across = tf.reduce_sum(tf.linalg.cross(directions, outputs) ** 2, 1)
     sine_squared = across / (tf.reduce_sum(outputs**2, 1) + 1e-6)
-    return tf.reduce_mean(tf.sqrt(sine_squared + 1e-7) + 0.002 * (outputs[:, 2] - 1.25) ** 2)
+    return tf.reduce_mean(
+        tf.sqrt(sine_squared + 1e-7) + 0.002 * tf.nn.relu(0.1 - outputs[:, 2]) ** 2
+    )
 
 
 def fit(
@@ -65,41 +80,22 @@ def fit(
     rates: Floats,
     rng: np.random.Generator,
     advance: Callable[[float], object],
-    *,
-    settle_bits: int | None = None,
 ) -> None:
-    """Take one Adam step at each of `rates`, whose length is a multiple of STEPS_PER_CALL.
-
-    With `settle_bits`, the kernels' weights are pinned to that grid a few at a time, from the first
-    layer to the last, while those still free make up for the rounding. Rounded all at once, they
-    dither between neighbouring values for as long as training lasts, and the error doubles.
-    """
+    """Take one Adam step at each of `rates`, whose length is a multiple of STEPS_PER_CALL."""
     weights = model.trainable_variables
-    kernels = weights[::2] if settle_bits else []
-    grid = LIMIT / 2 ** ((settle_bits or 1) - 1)
-    turns = [(i + rng.random(k.shape, np.float32)) / len(kernels) for i, k in enumerate(kernels)]
     optimiser = keras.optimizers.Adam(beta_2=0.99)
     optimiser.build(weights)
 
     @tf.function(jit_compile=True)  # type: ignore[untyped-decorator]
-    def steps(x: Any, y: Any, rate: Any, progress: Any) -> None:
+    def steps(x: Any, y: Any, rate: Any) -> None:
         optimiser.learning_rate.assign(rate)
         for index in tf.range(STEPS_PER_CALL):
             with tf.GradientTape() as tape:
                 value = loss(y[index], model(x[index], training=True))
             optimiser.apply(tape.gradient(value, weights), weights)
-            for weight in weights:
-                weight.assign(tf.clip_by_value(weight, -0.99 * LIMIT, 0.99 * LIMIT))
-            for kernel, turn in zip(kernels, turns, strict=True):
-                kernel.assign(tf.where(turn < progress, tf.round(kernel / grid) * grid, kernel))
 
     table = np.hstack([features, directions]).astype(np.float32)
-    rates = rates[::STEPS_PER_CALL]
-    for call, rate in enumerate(rates, 1):
+    for rate in rates[::STEPS_PER_CALL]:
         batches = table[rng.integers(len(table), size=(STEPS_PER_CALL, BATCH))]
-        steps(
-            batches[..., :FEATURES],
-            batches[..., FEATURES:],
-            *tf.unstack(np.float32([rate, call / len(rates)])),
-        )
+        steps(batches[..., :FEATURES], batches[..., FEATURES:], tf.constant(rate, tf.float32))
         advance(STEPS_PER_CALL)

@@ -16,14 +16,15 @@ from tridoa.config.core import Training
 from tridoa.errors import TridoaError
 from tridoa.geometry import Floats, axis_error_deg
 from tridoa.progress import task
-from tridoa.training import dataset, networks, trained
+from tridoa.training import dataset, networks, rounding, trained
 from tridoa.training.networks import STEPS_PER_CALL
 
 EXAMPLES_PER_STEP, MAX_EXAMPLES, CHUNK_EXAMPLES = 4, 2_000_000, 30_000
-# Share of the steps and peak learning rate: in float; settling the weights on to their grid; and
-# in QKeras, with activations and biases quantised too.
-PHASES = ((0.75, 4e-3), (0.2, 6e-5), (0.05, 2e-6))
-FINAL_RATE = 1e-6
+FLOAT_RATE = 4e-3
+# With quantisers: the share of the steps, and the peak rate in steps of the weights' grid. Any
+# faster, and weights dither between neighbouring values for as long as training lasts.
+QUANTISED_SHARE, QUANTISED_RATE = 0.03, 1e-3
+ROUNDING_EXAMPLES = 24_000
 
 
 def build(config: Config, folder: Path) -> None:
@@ -52,42 +53,39 @@ def _train(settings: Training, folder: Path) -> dict[str, dict[str, float]]:
             advance(size)
     features, directions = (np.concatenate(part) for part in zip(*parts, strict=True))
 
-    held_out = _held_out(rng)
-    unrounded, quantised = networks.float_model(settings), networks.quantised_model(settings)
-    float_rates, settling_rates, quantised_rates = _rates(settings.steps)
+    held_out, grids = _held_out(rng), networks.grids(settings)
+    some = rng.permutation(features)[:ROUNDING_EXAMPLES]
+    unrounded = networks.float_model(settings, some, rng)
+    quantised = networks.quantised_model(settings)
     with task("train", settings.steps, " steps") as advance:
         fit = partial(
             networks.fit, features=features, directions=directions, rng=rng, advance=advance
         )
-        fit(unrounded, rates=float_rates)
-        weights = unrounded.get_weights()
-        trained.FloatNetwork(tuple(weights), networks.LIMIT).save(folder / "float.npz")
-        quantised.set_weights(weights)
-        errors = {"float": _errors(unrounded, held_out)}
+        fit(unrounded, rates=_rates(settings.steps * (1 - QUANTISED_SHARE), FLOAT_RATE))
+        weights = tuple(map(np.float64, unrounded.get_weights()))
+        network = rounding.filled(trained.FloatNetwork(weights, networks.LIMIT), some)
+        network.save(folder / "float.npz")
+        quantised.set_weights(network.weights)
+        errors = {"float": _errors(network.predict, held_out)}
         errors["post_training_quantised"] = _errors(quantised, held_out)
-        fit(unrounded, rates=settling_rates, settle_bits=settings.weight_bits)
-        quantised.set_weights(unrounded.get_weights())
-        fit(quantised, rates=quantised_rates)
+        quantised.set_weights(rounding.rounded(network, some, grids).weights)
+        errors["rounded_with_compensation"] = _errors(quantised, held_out)
+        fit(quantised, rates=_rates(settings.steps * QUANTISED_SHARE, QUANTISED_RATE * grids[0]))
     quantised.save(folder / "quantised.keras")
     return errors | {"quantised": _errors(quantised, held_out)}
 
 
-def _rates(steps: int) -> list[Floats]:
-    """For each phase, a short ramp up and a cosine down."""
-    phases = []
-    for share, peak in PHASES:
-        count = max(round(steps * share / STEPS_PER_CALL), 1) * STEPS_PER_CALL
-        time = (np.arange(count) + STEPS_PER_CALL / 2) / count
-        phases.append(
-            peak * np.minimum(time / 0.05, 1) * np.cos(time * np.pi / 2) ** 2 + FINAL_RATE
-        )
-    return phases
+def _rates(steps: float, peak: float) -> Floats:
+    """A short ramp up and a cosine down."""
+    count = max(round(steps / STEPS_PER_CALL), 1) * STEPS_PER_CALL
+    time = (np.arange(count) + STEPS_PER_CALL / 2) / count
+    return np.asarray(peak * np.minimum(time / 0.05, 1) * np.cos(time * np.pi / 2) ** 2)
 
 
 def _held_out(rng: np.random.Generator) -> dict[str, tuple[Floats, Floats]]:
-    strong = dataset.tones(rng, 10_000, snr_db=(30, 60))
     return {
-        "strong_tones": (strong, np.linalg.eigh(dataset.adjugates(strong))[1][..., 2]),
+        "strong_tones": dataset.targets(dataset.tones(rng, 10_000, snr_db=(30, 60))),
+        "fold_edges": dataset.targets(dataset.tones(rng, 5000, snr_db=(30, 60), on_edges=True)),
         "all": dataset.examples(rng, 20_000),
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,6 +12,7 @@ from tridoa.config.section import Section
 
 ADC_BITS = 14
 MAX_AVERAGE = 1024
+MAX_HIDDEN_WEIGHTS = 8192  # rounding them takes memory in proportion to their square
 # The default band as shares of the sample rate: 0.3 to 30 MHz at 80 MS/s.
 DEFAULT_BAND = (0.3 / 80, 30 / 80)
 
@@ -119,6 +121,15 @@ class Training(Section):
     activation_bits: int = Field(default=15, ge=6, le=17, description="width of activations")
     steps: int = Field(default=150_000, ge=500, description="batches of 512 examples")
     seed: int = Field(default=1, ge=0, lt=2**32, description="seed of the data and the weights")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (weights := sum(a * b for a, b in pairwise(self.hidden))) > MAX_HIDDEN_WEIGHTS:
+            raise ValueError(
+                f"hidden = {list(self.hidden)} joins its layers by {weights:,} weights, and at "
+                f"most {MAX_HIDDEN_WEIGHTS:,} can be trained; give a larger network as `model`"
+            )
+        return self
 
 
 class Cosim(Section):
