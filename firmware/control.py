@@ -87,7 +87,7 @@ class Control(wiring.Component):
         return m
 
     def _writes(self, m: Module, pending: Any) -> None:
-        """Take address and data together, judge them in the next clock, and act in the one after."""
+        """Take address and data together, judge them in the next clock, and act in the third."""
         working = Signal()
         taking = self.awvalid & self.wvalid & ~working
         m.d.sync += self.awready.eq(taking)

@@ -21,6 +21,7 @@ from tridoa.firmware.program import (
     Space,
     Target,
     dot,
+    maximum,
     polynomial,
     rough_rsqrt,
     rsqrt,
@@ -118,22 +119,31 @@ def program(frame_length: int, scaling: Scaling | None = None, *, folded: bool =
     to_job = 2.0 ** (power_fraction(frame_length) - JOB_FRACTION)
     undithered = noise - job["average"] * (DITHER_FLOOR * to_job / frame_length)
     spur = select(undithered, job["average"] * (SPUR_CEILING * to_job), 0)
-    level = select(noise - off_plane, off_plane, noise)
+    level = maximum(noise, off_plane)
 
     spread = signal * per_area  # 1/d1 + 1/d2
     second_order = level * (spread - per_signal * 2) + 1
     variance = (level * (per_m * (NOISE_GAIN / 6)) + spur * (1 / 12)) * spread * second_order
     # A broad source is its own background, and then the miss repeats the error counted already.
     peak = [job[f"power_{name}"] for name in ("below", "centre", "above")]
-    per_power = rough_rsqrt(total(peak))
-    breadth = total(job[f"side_{name}"] for name in ENTRIES[:3]) * per_power * per_power
+    per_power = _square(rough_rsqrt(total(peak)))
+    side_power = total(job[f"side_{name}"] for name in ENTRIES[:3])
+    breadth = side_power * per_power
     unexplained = dot(miss, miss) - variance * (breadth * (2 * SIDE_WEIGHT))
     bias = (noise * skew_bias + rounding) * spread
     variance = variance + bias * bias + select(unexplained, 0, unexplained)
     sigma_deg = abs(variance) * degrees(1) * rough_rsqrt(variance)
 
-    least_d2 = level * (polynomial(per_root_m, PLANE_TEST) + plane_margin) + spur
-    least_d2 = least_d2 + rounding * ROUNDING_SIGMAS
+    # One noisy channel beside a linear wave also spans a plane. So a line must stand above the
+    # background across its own polarisation as well, which leaves out its leakage. A single bin of
+    # a broad source has no background to tell from it, and relies on the margin alone.
+    products = [job[f"peak_{name}"] * job[f"side_{name}"] for name in ENTRIES]
+    overlap = total(products[:3]) + total(products[3:]) * 2
+    across = (side_power * total(peak) - overlap) * per_power
+    across = across * (job["interpolate"] * SIDE_WEIGHT) - level
+    chance = polynomial(per_root_m, PLANE_TEST)
+    least_d2 = maximum(level * (chance + plane_margin), across * (chance + 1) - level)
+    least_d2 = least_d2 + spur + rounding * ROUNDING_SIGMAS
     flat = select(signal, -1, area * 2 - least_d2 * d1_twice - NOTHING)
     mixed = noise * polynomial(per_root_m, MIXED_TEST) + spur - off_plane
     status = job["status"] + INTEGER_OFFSET + select(flat, Flag.LINEAR, 0)

@@ -169,7 +169,7 @@ class Gatherer(wiring.Component):
         return m
 
     def _sum(self, m: Module, lane: Any, centre: Any, continues: Any) -> Any:
-        """The running sum, sum_clocks after `matrix`. It starts anew unless the last `continues`."""
+        """The running sum, sum_clocks after `matrix`. It restarts unless the last `continues`."""
         summary, every_bin = self.summary, self.settings.every_bin
         status = summary.faults | every_bin << EVERY_BIN_BIT | summary.epoch << EPOCH_BIT
         integers = {

@@ -1,4 +1,4 @@
-"""Runs a program on the host: exactly as the core's arithmetic unit does, or in double precision."""
+"""Runs a program on the host: bit for bit as the core does, or in double precision."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ FIELD = range(len(FIELDS))
 
 
 class Outbox(wiring.Component):
-    """A ring of slots. One is reserved before a source is worked on, so no record is ever cut short.
+    """A ring of slots. One is reserved before a source is worked on, so no record is cut short.
 
     `issued`, `finished` and `sent` count slots reserved, filled and freed, modulo 2 * SLOTS.
     """

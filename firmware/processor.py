@@ -33,7 +33,7 @@ class Processor(wiring.Component):
     """Job n's words are written while `issued` is n; `job_done` then queues it, with its `table`.
 
     `table` picks a row of the calibration memory, whose word is due READ_CLOCKS after its address.
-    The network's ports are those of an hls4ml top. Records go to the slot that has the job's number.
+    The network's ports are those of an hls4ml top. A record goes to the slot with its job's number.
     """
 
     def __init__(
@@ -96,7 +96,10 @@ class Processor(wiring.Component):
 
         jobs = ram(m, "jobs", 32, JOB_SLOTS << len(self.job_word))
         write(m, jobs, Cat(self.job_word, self.issued), self.job_data, self.job_write)
-        job = read(m, jobs, stage(m, Cat(instruction.b.number[: len(self.job_word)], slot)))
+        job_a, job_b = (
+            read(m, jobs, stage(m, Cat(instruction[port].number[: len(self.job_word)], slot)))
+            for port in "ab"
+        )
         word = instruction.a.number[: (BAND_STRIDE - 1).bit_length()]
         m.d.sync += self.calibration_address.eq(Cat(word, table))
 
@@ -106,8 +109,9 @@ class Processor(wiring.Component):
         answer = self._network(m, answered, alu.result, result, goes_to(Target.FEATURE))
         answer = stage(m, answer[delay(m, instruction.a.number[:2], READ_CLOCKS)])
         a = Mux(ready(instruction.a.space == Space.CALIBRATION), self.calibration_data, words[0])
+        a = Mux(ready(instruction.a.space == Space.JOB), job_a, a)
         a = Mux(ready(instruction.waits), answer, a)
-        b = Mux(ready(instruction.b.space == Space.JOB), job, words[1])
+        b = Mux(ready(instruction.b.space == Space.JOB), job_b, words[1])
         m.d.comb += [
             alu.op.eq(stage(m, ready(instruction.op), Op)),
             alu.a.eq(stage(m, a, SINGLE)),

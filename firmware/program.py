@@ -61,7 +61,7 @@ class Step(NamedTuple):
 
 # The core's memories do not reach every port of its arithmetic unit.
 _REGISTERS = {Space.RESULT, Space.CONSTANT}
-PORTS = (_REGISTERS | {Space.CALIBRATION, Space.NETWORK}, _REGISTERS | {Space.JOB}, _REGISTERS)
+PORTS = (set(Space), _REGISTERS | {Space.JOB}, _REGISTERS)
 
 
 class Program:
@@ -84,9 +84,9 @@ class Program:
 
     def emit(self, op: Op, *numbers: Number | float) -> Number:
         a, b, c = (self.number(value).operand() for value in numbers)
-        if op == Op.MAC and (a.space not in PORTS[0] or b.space not in PORTS[1]):
-            if a.space in PORTS[1] and b.space in PORTS[0]:
-                a, b = b, a
+        misplaced = a.space not in PORTS[0] or b.space not in PORTS[1]
+        if op == Op.MAC and misplaced and a.space in PORTS[1] and b.space in PORTS[0]:
+            a, b = b, a
         if op == Op.MAC and a.negated:
             a, b = a._replace(negated=False), b._replace(negated=not b.negated)
         if op == Op.SELECT and a.negated:
@@ -158,6 +158,10 @@ class Number:
 
 def select(condition: Number, negative: Number | float, otherwise: Number | float) -> Number:
     return condition.program.emit(Op.SELECT, condition, negative, otherwise)
+
+
+def maximum(a: Number, b: Number) -> Number:
+    return select(a - b, b, a)
 
 
 def rough_rsqrt(x: Number) -> Number:

@@ -42,11 +42,21 @@ def schedule(program: Program, step_clocks: int) -> Schedule:
         for earlier, wait in needs[index].items():
             urgency[earlier] = max(urgency[earlier], urgency[index] + wait)
 
+    # Free clocks run short towards the end, so the steps to go last are those that feed only
+    # results with time to spare.
+    earliest = [0] * len(steps)
+    for index, waits in enumerate(needs):
+        earliest[index] = max((earliest[i] + wait for i, wait in waits.items()), default=0)
+    due = list(earliest)  # how late the last result that depends on each step can be ready
+    for index in reversed(range(len(steps))):
+        for earlier in needs[index]:
+            due[earlier] = max(due[earlier], due[index])
+
     clocks = [0] * len(steps)
     taken = {CLOCKS_PER_BEAT - 1}  # in the last clock the sources move up a stage
     if len(steps) >= CLOCKS_PER_BEAT:
         raise ValueError(f"{len(steps)} steps do not fit in a beat of {CLOCKS_PER_BEAT} clocks")
-    for index in sorted(range(len(steps)), key=lambda i: -urgency[i]):
+    for index in sorted(range(len(steps)), key=lambda i: (-due[i], -urgency[i])):
         clock = max((clocks[earlier] + wait for earlier, wait in needs[index].items()), default=0)
         while clock % CLOCKS_PER_BEAT in taken:
             clock += 1

@@ -126,7 +126,7 @@ def _calibration(antennas: Antennas, noise_imbalance_db: float) -> NDArray[np.fl
 
     Correcting a skewed triad makes the receivers' noise stronger along some axes than others, which
     looks like a weak source. If the strongest is 1 + skew times the weakest, a plane is believed
-    only when it stands out by more than that, and it may be tilted by skew / 2 times noise / signal.
+    only when it stands out by more than that, and it may tilt by skew / 2 times noise / signal.
     """
     correction = antennas.correction
     correction = correction * np.sqrt(3) / np.linalg.norm(correction, axis=(1, 2), keepdims=True)

@@ -47,8 +47,8 @@ def check(config: Config, network_clocks: int = NETWORK_CLOCKS) -> int:
     settings = Settings.of(config)
     if len(settings.calibration) > config.core.calibration_bands:
         raise TridoaError(
-            f"the antenna file has {len(settings.calibration)} bands, but core.calibration_bands is "
-            f"{config.core.calibration_bands}"
+            f"the antenna file has {len(settings.calibration)} bands, but "
+            f"core.calibration_bands is {config.core.calibration_bands}"
         )
     least = least_average(config, settings, network_clocks)
     usual = least_average(config, settings)
