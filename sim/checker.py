@@ -52,7 +52,7 @@ class Checker(Driver):
         self.settings, self.epoch, self.frames = self.first, 0, 0
 
     def plain(self, antennas: Antennas | None = None, **tables: dict[str, Any]) -> Settings:
-        """The default settings with changes, whatever the user's own. Hertz are cycles per sample."""
+        """The default settings, not the user's, with changes. Hertz are cycles per sample."""
         instrument = {"sample_rate_hz": 1} | tables.pop("instrument", {})
         config = Config(core=self.job.config.core).replace(instrument=instrument, **tables)
         return Settings.of(config, antennas)

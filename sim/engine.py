@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from tridoa import files
 from tridoa.config import Config
-from tridoa.firmware import verilog
+from tridoa.config.core import MAX_AVERAGE
+from tridoa.firmware import timing, verilog
 from tridoa.firmware.chain import Array, Marks
 from tridoa.firmware.records import RECORD, Records
 from tridoa.firmware.settings import Settings
@@ -26,9 +29,9 @@ class Rtl:
         )
         built = Config(core=config.core, hls=config.hls).replace(core={"calibration_bands": bands})
         self.job = Job.of(built, trained)
-        self.simulator = self.job.simulator(
-            verilog.sources(built, trained.network, Settings.of(built))
-        )
+        first = Settings.of(built)
+        first = replace(first, average=min(timing.least_average(built, first), MAX_AVERAGE))
+        self.simulator = self.job.simulator(verilog.sources(built, trained.network, first))
         antennas = config.instrument.antennas
         self.config = config.replace(instrument={"antennas": antennas and antennas.absolute()})
 

@@ -150,7 +150,7 @@ async def detection(core: Checker) -> None:
 
 @checked
 async def every_bin(core: Checker) -> None:
-    """A broad burst, at full rate with the average that the core asks for, and with too short a one."""
+    """A broad burst at full rate, with the average that the core asks for, then a shorter one."""
     band = (0.25, 0.25 + 47 / core.frame_length)
     mask = [(0.25 + 10 / core.frame_length,) * 2]
     settings = core.plain(

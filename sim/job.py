@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -38,14 +38,12 @@ class Job:
         trained = Trained(*map(Path, fields["trained"].values()))
         return cls(**fields | {"config": Config.parse(fields["config"]), "trained": trained})
 
-    def simulator(
-        self, sources: Mapping[str, str], *, waves: bool = False, flags: Sequence[str] = ()
-    ) -> runner.Simulator:
+    def simulator(self, sources: Mapping[str, str], *, waves: bool = False) -> runner.Simulator:
         """The bench, compiled round `sources`."""
         glue = Path(__file__).with_name("bench.sv")
-        flags = [*flags, *([] if self.probes else ["-DNETLIST"])]
+        flags = [] if self.probes else ["-DNETLIST"]
         both = {**sources, glue.name: glue.read_text()}
-        return runner.build("tridoa_bench", both, waves=waves, flags=flags)
+        return runner.build("tridoa_bench", both, waves=waves, optimise=not waves, flags=flags)
 
     def run(
         self,

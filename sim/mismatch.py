@@ -41,8 +41,9 @@ class Stream:
         if len(wrong):
             row, column = wrong[0]
             frame = self.frames[row]
+            item = row - np.searchsorted(self.frames, frame)
             return (
-                f"block {self.block}, frame {frame}, item {row - np.searchsorted(self.frames, frame)}, "
+                f"block {self.block}, frame {frame}, item {item}, "
                 f"field {self.fields[column]}: RTL {got[row, column]:#x}, "
                 f"model {expected[row, column]:#x}"
             )

@@ -57,10 +57,10 @@ def extremes(rng: np.random.Generator, frame_length: int) -> NDArray[np.int16]:
     high = [
         np.zeros((frame_length, 3), bool),
         np.ones((frame_length, 3), bool),
-        (n + [0, 0, 1]) % 2 == 0,
-        (n + [0, 1, 0]) % 4 < 2,
-        (n + [0, 2, 1]) % 8 < 4,
-        (n + [2, 0, 5]) % 8 < 4,
+        np.add(n, [0, 0, 1]) % 2 == 0,
+        np.add(n, [0, 1, 0]) % 4 < 2,
+        np.add(n, [0, 2, 1]) % 8 < 4,
+        np.add(n, [2, 0, 5]) % 8 < 4,
         np.cos(2 * np.pi * n * 37 / frame_length + [0, np.pi / 2, 1]) > 0,
         rng.random((frame_length, 3)) < 0.5,
     ]

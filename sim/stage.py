@@ -77,6 +77,8 @@ def build(
     log.info("%d of %d cocotb tests passed", len(cases), len(cases))
     if figures and not only:
         _write_figures(cases, notes, figures, folder, vendor=vendor_rtl is not None)
+        if vendor_rtl:  # tells the Vivado script that this network has passed with this core
+            shutil.copy(run / "firmware" / "core.json", folder / "network")
 
 
 def _chosen(only: str | None, *, waves: bool, netlist: bool) -> list[str]:

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tridoa.antennas import Antennas as Antennas
+    from tridoa.calibration import KnownSource as KnownSource
+    from tridoa.calibration import calibrate as calibrate
     from tridoa.captures import open_capture as open_capture
     from tridoa.config import Config as Config
     from tridoa.engines import Locator as Locator
@@ -25,10 +27,12 @@ _HOMES = {
     "Antennas": "antennas",
     "Config": "config",
     "Flag": "rows",
+    "KnownSource": "calibration",
     "Locator": "engines",
     "ROW": "rows",
     "Settings": "firmware.settings",
     "TridoaError": "errors",
+    "calibrate": "calibration",
     "decode": "firmware.records",
     "locate": "locating",
     "open_capture": "captures",

@@ -89,11 +89,11 @@ def stream(capture: Capture, locator: Locator) -> Iterator[Rows]:
     frames = capture.samples // length
     if 0 < frames < average:
         raise TridoaError(
-            f"{capture.name} is too short: it has {frames} frames of {length} samples, and a record "
-            f"takes {average}"
+            f"{capture.name} is too short: it has {capture.samples} samples, and a record of "
+            f"{average} frames takes {record}"
         )
     if frames % average:
-        log.info("the last %d frames do not fill a record and are left out", frames % average)
+        log.info("frames left out at the end, too few for a record: %d", frames % average)
     wanted = RTL_BLOCK_SAMPLES if locator.engine == "rtl" else BLOCK_SAMPLES
     records = max(wanted // record, 1)
     if locator.settings.every_bin and locator.engine != "rtl":

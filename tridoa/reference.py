@@ -43,20 +43,21 @@ class Reference(Chain):
         self.interpreter = _interpreter(length, folded=True)
         # Powers come out in the core's own units, so that the two share every level.
         gain = 2 ** (power_fraction(length) / 2) / length
-        self.window = (window.shape(length) * gain).astype(np.float32)
+        self.window = window.shape(length) * gain
         self.ratio = 1 + threshold.margins()[settings.average - 1] * settings.threshold
         self.spur_levels = [level * settings.average for level in spur_levels(length)]
 
     def matrices(self, frames: Array) -> tuple[Array, Array]:
         average, length = self.settings.average, self.sizes.frame_length
-        # Single precision is 30 dB finer than the ADC, but a long sum needs more.
-        kind = np.float32 if average == 1 else np.float64
+        # Single precision is 30 dB finer than whole counts, but a long sum needs more.
+        real = np.float32 if frames.dtype == np.int16 else np.float64
+        kind, shape = real if average == 1 else np.float64, self.window.astype(real)
         matrix = np.zeros((len(frames) // average, len(ENTRIES), length // 2), kind)
         for first in range(0, len(frames), self.batch_frames):
             batch = frames[first : first + self.batch_frames]
-            windowed = np.empty((len(batch), CHANNELS, length), np.float32)
-            _window(batch.reshape(len(batch), -1), self.window, windowed)
-            _accumulate(scipy.fft.rfft(windowed).view(np.float32), first, average, matrix)
+            windowed = np.empty((len(batch), CHANNELS, length), real)
+            _window(batch.reshape(len(batch), -1), shape, windowed)
+            _accumulate(scipy.fft.rfft(windowed).view(real), first, average, matrix)
         return matrix, np.zeros((len(matrix), length // 2), np.int32)
 
     def peaks(self, matrix: Array, exponent: Array) -> NDArray[np.int64]:
@@ -100,9 +101,9 @@ def _window(frames: Array, shape: Array, out: Array) -> None:
     for frame in range(len(frames)):
         lanes, x, y, z = frames[frame], out[frame, 0], out[frame, 1], out[frame, 2]
         for n in range(len(shape)):
-            x[n] = np.float32(lanes[3 * n]) * shape[n]
-            y[n] = np.float32(lanes[3 * n + 1]) * shape[n]
-            z[n] = np.float32(lanes[3 * n + 2]) * shape[n]
+            x[n] = out.dtype.type(lanes[3 * n]) * shape[n]
+            y[n] = out.dtype.type(lanes[3 * n + 1]) * shape[n]
+            z[n] = out.dtype.type(lanes[3 * n + 2]) * shape[n]
 
 
 @njit(cache=True, nogil=True)

@@ -36,8 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    import numpy as np
-
     from tridoa import files, rows
     from tridoa.captures import open_capture
     from tridoa.locating import locator_for, stream
@@ -53,33 +51,30 @@ def main(args: argparse.Namespace) -> None:
         if args.output:
             named = files.output_file(args.output, "rows", signature=rows.CSV_HEADER.encode())
             table = stack.enter_context(stack.enter_context(named).open("w"))
-        picture = args.plot and stack.enter_context(files.output_file(args.plot, "plot"))
+        drawing = args.plot and stack.enter_context(files.output_file(args.plot, "plot"))
         capture = stack.enter_context(open_capture(args.capture, **capture_options.options(args)))
         overrides = (args.frame_length, args.average, args.antennas, args.every_bin)
         config = _config(args, capture.sample_rate_hz)
         locator = locator_for(args.engine, config, args.build, capture.sample_rate_hz, *overrides)
+        picture = args.plot and plot.Picture(
+            capture.samples,
+            sample_rate_hz=capture.sample_rate_hz,
+            frame_length=locator.config.core.frame_length,
+            average=locator.settings.average,
+            hemisphere=locator.config.instrument.hemisphere,
+        )
 
-        kept, count, valid, header = [], 0, 0, rows.CSV_HEADER
+        count, valid, header = 0, 0, rows.CSV_HEADER
         for block in stream(capture, locator):
             table.write(header + rows.to_csv(block))
             count, valid, header = count + len(block), valid + int(block["valid"].sum()), ""
             if picture:
-                kept.append(block)
+                picture.add(block)
         if picture:
-            plot.plot_rows(
-                np.concatenate(kept),
-                picture,
-                sample_rate_hz=capture.sample_rate_hz,
-                frame_length=locator.config.core.frame_length,
-                average=locator.settings.average,
-                hemisphere=locator.config.instrument.hemisphere,
-            )
+            picture.save(drawing)
     _mention_pace(locator)
     log.info(
-        "%d rows, %d valid, from %d records",
-        count,
-        valid,
-        capture.samples // locator.record_samples,
+        "records: %d, rows: %d, valid: %d", capture.samples // locator.record_samples, count, valid
     )
 
 
