@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from amaranth import C, Module, Mux, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numba import njit
 
@@ -15,7 +15,7 @@ from tridoa.firmware.fft import Ints
 from tridoa.firmware.formats import CHANNELS, ENTRIES, EXPONENT_BITS, MANTISSA_BITS, PAIRS
 from tridoa.firmware.leading import bit_length, model_bit_length
 from tridoa.firmware.separator import PARTS, spectrum_layout
-from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, ram, read, stage, write
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
 
 # A bin's six parts are shifted left by BOOST_BITS and right by its exponent, which is large enough
 # to keep them within +-2**FACTOR_BITS. Their products lose DROPPED_BITS. So a frame adds at most
@@ -91,7 +91,7 @@ def _add(
         total[k] = (total[k] >> step[k]) + ((product + dither) >> DROPPED_BITS)
 
 
-class Accumulator(wiring.Component):
+class Accumulator(Block):
     """Two banks: one gathers a record while the other, on `address` and `matrix`, holds the last.
 
     `place` is the frame's number within its record, and holds for the whole frame. Each sum shows

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 from amaranth import C, Cat, Module, Mux, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numba import njit
 
 from tridoa.firmware.leading import highest_one
 from tridoa.firmware.program import Op
-from tridoa.firmware.staging import READ_CLOCKS, delay, lookup, stage
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, lookup, stage
 
 FRACTION_BITS, BIAS, RANGE = 23, 127, 100
 SINGLE = data.StructLayout({"fraction": FRACTION_BITS, "exponent": 8, "sign": 1})
@@ -41,7 +41,7 @@ def _limit(x: np.float32) -> np.float32:
 
 @njit(cache=True, nogil=True)
 def model_mac(a: np.float32, b: np.float32, c: np.float32) -> np.float32:
-    return _limit(_limit(a * b) + c)  # type: ignore[no-any-return]
+    return _limit(_limit(a * b) + c)
 
 
 @njit(cache=True, nogil=True)
@@ -70,7 +70,7 @@ def _limited(m: Module, rounded: Any, sign: Any, zero: Any) -> Any:
     return stage(m, Mux(zero | (exponent < BIAS - RANGE), 0, Cat(size, sign)), SINGLE)
 
 
-class Alu(wiring.Component):
+class Alu(Block):
     """Starts an operation every clock; each takes `latency_clocks`."""
 
     product_clocks, sum_clocks = 4, 7

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, ram, read, stage, write
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
 
 LUT_RAM_DEPTH = 64
 
 
-class Butterfly(wiring.Component):
+class Butterfly(Block):
     """Of each 2 * `span` inputs, gives the sums of those `span` apart and then their differences.
 
     The differences leave at one a clock whether or not inputs follow, so the FFT needs no clock

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware import registers
@@ -14,7 +13,7 @@ from tridoa.firmware.formats import log2
 from tridoa.firmware.job import BAND_STRIDE
 from tridoa.firmware.registers import ADDRESS_BITS, OFFSETS, REGISTERS, settings_layout
 from tridoa.firmware.settings import Settings
-from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, ram, read, stage, write
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
 
 OKAY, SLVERR = 0, 2
 COUNTERS = [register.name for register in REGISTERS if register.kind == "counter"]
@@ -39,7 +38,7 @@ AXI_LITE = {  # as the slave sees it
 }
 
 
-class Control(wiring.Component):
+class Control(Block):
     """Settings are written to `staged`, and a commit changes `epoch`.
 
     They become `active` when a record of the new epoch is handed over (`adopt`). Until the jobs

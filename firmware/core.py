@@ -24,13 +24,13 @@ from tridoa.firmware.processor import JOB_SLOTS, Processor
 from tridoa.firmware.separator import Separator
 from tridoa.firmware.sequencer import Sequencer
 from tridoa.firmware.settings import Settings
-from tridoa.firmware.staging import delay_strobe, stage
+from tridoa.firmware.staging import Block, delay_strobe, stage
 from tridoa.firmware.timing import clocks_per_source
 from tridoa.firmware.window import Window
 from tridoa.hls.network import Network
 
 
-class Core(wiring.Component):
+class Core(Block):
     """docs/core.md describes the ports. The network is the separate module `tridoa_network`."""
 
     def __init__(
@@ -60,7 +60,7 @@ class Core(wiring.Component):
             clocks_per_source=clocks_per_source(network_clocks),
             first=first,
         )
-        self.blocks = {k: v for k, v in vars(self).items() if isinstance(v, wiring.Component)}
+        self.blocks = {k: v for k, v in vars(self).items() if isinstance(v, Block)}
         super().__init__(
             {
                 "aclk": In(1),

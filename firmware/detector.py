@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from amaranth import Cat, Module, Mux, Signal, signed
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 from numba import njit
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ from tridoa.firmware.leading import bit_length, model_bit_length
 from tridoa.firmware.registers import settings_layout
 from tridoa.firmware.sequencer import LEVEL, SUMMARY
 from tridoa.firmware.spurs import DITHER_FLOOR, DYNAMIC_RANGE_BITS, SPUR_CEILING
-from tridoa.firmware.staging import delay, delay_strobe, lookup, stage
+from tridoa.firmware.staging import Block, delay, delay_strobe, lookup, stage
 from tridoa.firmware.threshold import MARGIN_FRACTION
 
 SIDE = len(SIDE_OFFSETS) // 2
@@ -41,9 +41,9 @@ def reflect(index: int, bins: int) -> int:
     return -1 - index if index < 0 else min(index, 2 * bins - 1 - index)
 
 
-def spur_levels(frame_length: int) -> tuple[int, int]:
-    """For one frame: the sum of side bins below which spurs arise, and their greatest power."""
-    unit = 2 ** power_fraction(frame_length)
+def spur_levels(frame_length: int, average: int = 1) -> tuple[int, int]:
+    """The sum of side bins below which spurs arise, and their greatest power."""
+    unit = average << power_fraction(frame_length)
     return int(DITHER_FLOOR * unit / frame_length * len(SIDE_OFFSETS)), int(SPUR_CEILING * unit)
 
 
@@ -114,7 +114,7 @@ def reflected(index: Any, bin_bits: int) -> Any:
     return index[:bin_bits] ^ index[bin_bits].replicate(bin_bits)
 
 
-class Detector(wiring.Component):
+class Detector(Block):
     """After `start`, reads the band and offers its peaks on `sources`; or offers every bin.
 
     It needs `address` while `scanning`; `matrix` and `masked` answer Accumulator.read_clocks later.

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from amaranth import Module, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.butterfly import Butterfly
 from tridoa.firmware.formats import CHANNELS, WINDOWED_BITS, log2, spectrum_bits, twiddle_stages
+from tridoa.firmware.staging import Block
 from tridoa.firmware.twiddle import DROPPED_BITS, HALF, Twiddle, factors
 
 LANES = 4  # real and imaginary parts of both transforms
@@ -95,7 +96,7 @@ def _radix_2(values: Ints, out: Ints) -> None:
         out[2 * n], out[2 * n + 1] = values[n] + late[n], values[n] - late[n]
 
 
-class Fft(wiring.Component):
+class Fft(Block):
     """Outputs come in bit-reversed order; the last, `latency_clocks` after a frame's last input."""
 
     def __init__(self, frame_length: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from amaranth import Array, C, Cat, Module, Mux, Signal, signed
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 from numba import njit
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ from tridoa.firmware.processor import WORD
 from tridoa.firmware.records import AVERAGE_BIT, EPOCH_BIT, EVERY_BIN_BIT
 from tridoa.firmware.registers import settings_layout
 from tridoa.firmware.sequencer import SUMMARY
-from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, lookup, stage
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, lookup, stage
 
 LANES = (*ENTRIES, "trace", *INTEGER_WORDS)
 TRACE = LANES.index("trace")
@@ -85,7 +85,7 @@ def model_floats(sums: NDArray[np.int64]) -> NDArray[np.float32]:
     return out * np.float32(2.0**-JOB_FRACTION)
 
 
-class Gatherer(wiring.Component):
+class Gatherer(Block):
     """Takes a source when the processor has `room`, and reads one entry of one bin each clock.
 
     A masked source is passed over. One that finds the outbox `full` is `dropped`.

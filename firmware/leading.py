@@ -13,7 +13,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 @njit(cache=True, nogil=True)
 def model_bit_length(value: Any) -> Any:
     """`int.bit_length` of a number that is not negative, for compiled models."""
-    return 64 - leading_zeros(np.int64(value))
+    return 64 - leading_zeros(np.int64(value))  # type: ignore[call-arg]
 
 
 def highest_one(value: Any) -> Any:

@@ -77,9 +77,7 @@ class Model(Chain):
         self.output_format = network.output_format
         self.interpreter = _interpreter(sizes.frame_length, scaling_of(network))
         self.ratio = threshold.ratio_code(settings.average, settings.threshold_code)
-        self.spur_levels = [
-            level * settings.average for level in detector.spur_levels(sizes.frame_length)
-        ]
+        self.spur_levels = detector.spur_levels(sizes.frame_length, settings.average)
 
     def matrices(self, frames: Array) -> tuple[Array, Array]:
         average, bins = self.settings.average, self.sizes.frame_length // 2

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 from amaranth import Cat, Module, Mux, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.formats import CHANNELS, FULL_SCALE, LANE_BITS
-from tridoa.firmware.staging import delay_strobe, stage
+from tridoa.firmware.staging import Block, delay_strobe, stage
 from tridoa.rows import Flag
 
 MARK_BITS = 2  # TUSER: CLIPPED and GAP
@@ -46,7 +46,7 @@ def _inspect(frames: NDArray[Any], faults: NDArray[np.uint8]) -> None:
                 faults[frame] |= DEAD
 
 
-class Monitor(wiring.Component):
+class Monitor(Block):
     """`faults` describes the last whole frame. `done` strobes when it changes."""
 
     def __init__(self, frame_length: int) -> None:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import C, Cat, Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware.records import COMPUTED_FIELDS, FIELDS, FLAG_BITS, STATUS_BITS, VALID_BIT
-from tridoa.firmware.staging import delay_strobe, ram, stage, write
+from tridoa.firmware.staging import Block, delay_strobe, ram, stage, write
 
 SLOTS = 32
 FIELD = range(len(FIELDS))
 
 
-class Outbox(wiring.Component):
+class Outbox(Block):
     """A ring of slots. One is reserved before a source is worked on, so no record is cut short.
 
     `issued`, `finished` and `sent` count slots reserved, filled and freed, modulo 2 * SLOTS.

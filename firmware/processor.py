@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from amaranth import Array, Cat, Module, Mux, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
@@ -17,7 +17,7 @@ from tridoa.firmware.microcode import INSTRUCTION, RESULT, assemble
 from tridoa.firmware.outbox import FIELD, SLOTS
 from tridoa.firmware.program import Op, Program, Space, Target
 from tridoa.firmware.schedule import CLOCKS_PER_BEAT, STAGES, WINDOW_REGISTERS, schedule
-from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, ram, read, stage, write
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
 
 JOB_SLOTS = 16
 WORD = range(len(JOB_WORDS))
@@ -29,7 +29,7 @@ def float_words(values: Any) -> list[int]:
     return [int(word) for word in np.asarray(values, np.float32).view(np.uint32).ravel()]
 
 
-class Processor(wiring.Component):
+class Processor(Block):
     """Job n's words are written while `issued` is n; `job_done` then queues it, with its `table`.
 
     `table` picks a row of the calibration memory, whose word is due READ_CLOCKS after its address.

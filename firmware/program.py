@@ -91,7 +91,8 @@ class Program:
             a, b = a._replace(negated=False), b._replace(negated=not b.negated)
         if op == Op.SELECT and a.negated:
             raise ValueError("select needs a condition that is not merely negated")
-        step = Step(op, *map(self._reachable, (a._replace(negated=False), b, c), PORTS))
+        a, b, c = map(self._reachable, (a._replace(negated=False), b, c), PORTS)
+        step = Step(op, a, b, c)
         if step not in self._known:
             self._known[step] = len(self.steps)
             self.steps.append(step)

@@ -73,4 +73,4 @@ def decode(stream: bytes | Records, *, sample_rate_hz: float, frame_length: int)
 
 def _decibels(ratio: NDArray[np.floating]) -> NDArray[np.floating]:
     """Held within 200 dB of unity, so that an empty bin is still a number."""
-    return 10 * np.log10(np.minimum(np.maximum(ratio, 1e-20, dtype=np.float64), 1e20))
+    return np.asarray(10 * np.log10(np.minimum(np.maximum(ratio, 1e-20, dtype=np.float64), 1e20)))

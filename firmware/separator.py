@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 from amaranth import Cat, Module, Mux, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.fft import LANES, Ints
 from tridoa.firmware.formats import CHANNELS, log2, spectrum_bits
-from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, ram, read, stage, write
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
 
 PARTS = 2 * CHANNELS  # real and imaginary parts of x, y and z
 
@@ -62,7 +62,7 @@ def spectrum_layout(frame_length: int) -> data.StructLayout:
     )
 
 
-class Separator(wiring.Component):
+class Separator(Block):
     """Bins leave in no useful order, each with its number.
 
     In bit-reversed order, bins k and N - k mirror each other within one octave of positions. So

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from amaranth import Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numba import njit
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from tridoa.firmware.accumulator import MATRIX, Accumulator, entries
 from tridoa.firmware.formats import CHANNELS, MANTISSA_BITS, POWER_BITS
 from tridoa.firmware.leading import bit_length
 from tridoa.firmware.monitor import DEAD, FAULT_BITS
-from tridoa.firmware.staging import delay, delay_strobe, stage
+from tridoa.firmware.staging import Block, delay, delay_strobe, stage
 
 AVERAGE = range(MAX_AVERAGE + 1)
 LEVEL = range(POWER_BITS + 1)
@@ -51,7 +51,7 @@ def model_dead(matrix: NDArray[Any]) -> NDArray[np.uint8]:
     return faults
 
 
-class Sequencer(wiring.Component):
+class Sequencer(Block):
     """`first` and `last` mark a frame's bins as they enter the accumulator.
 
     A new `average` is taken when a record begins and `epoch` has changed. A record that ends while

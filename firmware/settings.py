@@ -70,7 +70,7 @@ class Settings:
 
     @property
     def threshold_code(self) -> int:
-        return round(self.threshold * 2**SCALE_FRACTION)
+        return round(self.threshold * (1 << SCALE_FRACTION))
 
     @property
     def searched(self) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""Pipeline registers, and the two kinds of memory that the blocks use."""
+"""What blocks are made of: pipeline registers and memories."""
 
 from __future__ import annotations
 
@@ -6,7 +6,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from amaranth import Module, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
+
+
+class Block(wiring.Component):  # type: ignore[misc]  # Amaranth has no type annotations
+    """A piece of the core, with named ports."""
 
 
 def stage(m: Module, value: Any, shape: Any = None) -> Any:

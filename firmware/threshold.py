@@ -31,9 +31,10 @@ def margins() -> NDArray[np.float64]:
 @cache
 def margin_codes() -> NDArray[np.int64]:
     """The margins as the hardware holds them."""
-    return np.ceil(margins() * 2**MARGIN_FRACTION).astype(np.int64)
+    return np.asarray(np.ceil(margins() * 2**MARGIN_FRACTION), np.int64)
 
 
 def ratio_code(average: int, scale_code: int) -> int:
     """The threshold that the hardware forms, with MARGIN_FRACTION fraction bits."""
-    return 2**MARGIN_FRACTION + (int(margin_codes()[average - 1]) * scale_code >> SCALE_FRACTION)
+    margin = int(margin_codes()[average - 1]) * scale_code >> SCALE_FRACTION
+    return (1 << MARGIN_FRACTION) + margin

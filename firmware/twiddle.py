@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from amaranth import Module, Mux, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from tridoa.firmware.formats import COEFFICIENT_FRACTION, UNITY
-from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, lookup, stage
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, lookup, stage
 
 DROPPED_BITS = COEFFICIENT_FRACTION + 1
 HALF = 1 << (DROPPED_BITS - 1)
@@ -33,7 +33,7 @@ def factors(block: int) -> NDArray[np.complex128]:
     return table
 
 
-class Twiddle(wiring.Component):
+class Twiddle(Block):
     """Turns two complex streams, as four lanes, by the factors of a `block`-point transform."""
 
     table_clocks = READ_CLOCKS + 2

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from amaranth import Module, Mux, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numba import njit
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ from tridoa.firmware.formats import (
     WINDOWED_BITS,
     WINDOWED_FRACTION,
 )
-from tridoa.firmware.staging import READ_CLOCKS, delay, delay_strobe, lookup, stage
+from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, lookup, stage
 
 TERMS = 6
 DROPPED_BITS = COEFFICIENT_FRACTION - WINDOWED_FRACTION
@@ -38,7 +38,7 @@ SPARE_BITS = LANE_BITS - ADC_BITS
 def shape(frame_length: int) -> NDArray[np.float64]:
     """The window, symmetric about the middle of the frame."""
     phase = np.pi * (np.arange(frame_length) + 0.5) / frame_length
-    return 1 - (np.sin(TERMS * phase) / (TERMS * np.sin(phase))) ** 2
+    return np.asarray(1 - (np.sin(TERMS * phase) / (TERMS * np.sin(phase))) ** 2)
 
 
 @cache
@@ -66,7 +66,7 @@ def _multiply(frames: NDArray[np.int16], window: NDArray[np.int32], out: NDArray
                 windowed[n] = np.int32(sample * window[n] + HALF) >> DROPPED_BITS
 
 
-class Window(wiring.Component):
+class Window(Block):
     """Multiplies each frame by the window. `index` is the sample's place in its frame."""
 
     latency_clocks = READ_CLOCKS + 4

@@ -197,7 +197,7 @@ async def control(core: Checker) -> None:
         assert await core.read(name) == word, f"{name} does not start as configured"
 
     before = core.plain(detection={"average": 3})
-    after = replace(before, average=2, floats=before.floats * np.float32([1, 1, -1, 1]))
+    after = replace(before, average=2, floats=before.floats * np.array([1, 1, -1, 1], np.float32))
     await core.load(before)
     await core.check(core.crowd(1))
     assert await core.read("commit") == 0

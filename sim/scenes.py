@@ -64,7 +64,7 @@ def extremes(rng: np.random.Generator, frame_length: int) -> NDArray[np.int16]:
         np.cos(2 * np.pi * n * 37 / frame_length + [0, np.pi / 2, 1]) > 0,
         rng.random((frame_length, 3)) < 0.5,
     ]
-    return np.where(np.concatenate(high), FULL_SCALE, -FULL_SCALE - 1).astype(np.int16)
+    return np.asarray(np.where(np.concatenate(high), FULL_SCALE, -FULL_SCALE - 1), np.int16)
 
 
 def crowd(

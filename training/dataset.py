@@ -98,4 +98,4 @@ def _features(samples: NDArray[np.floating], average: int, *, every_bin: bool) -
     )
     model = Model(config.core, Settings.of(config), socket)
     codes = feature_codes(model.features(model.sources(sky.digitise(samples))), FEATURE_FORMAT)
-    return codes * 2.0**-FEATURE_FORMAT.fraction
+    return FEATURE_FORMAT.values(codes)

@@ -62,7 +62,7 @@ def _train(settings: Training, folder: Path) -> dict[str, dict[str, float]]:
             networks.fit, features=features, directions=directions, rng=rng, advance=advance
         )
         fit(unrounded, rates=_rates(settings.steps * (1 - QUANTISED_SHARE), FLOAT_RATE))
-        weights = tuple(map(np.float64, unrounded.get_weights()))
+        weights = tuple(array.astype(np.float64) for array in unrounded.get_weights())
         network = rounding.filled(trained.FloatNetwork(weights, networks.LIMIT), some)
         network.save(folder / "float.npz")
         quantised.set_weights(network.weights)

@@ -98,7 +98,7 @@ class Locator:
         toward = np.empty((0, CHANNELS))
         if len(sources.bins):
             toward = ESTIMATORS[self.engine](self.reference.observe(counts, sources))
-        undefined = np.isnan(toward).any(1)
+        undefined = np.isnan(toward.sum(1))
         rows = self._decode(self.reference.judge(sources, np.where(undefined[:, None], 1, toward)))
         facing = np.where(toward @ self.config.instrument.hemisphere < 0, -1, 1)
         rows["azimuth_deg"], rows["elevation_deg"] = angles_deg(toward * facing[:, None])
@@ -126,4 +126,4 @@ class Locator:
         if counts.dtype != np.int16:  # what does not fit stays beyond the rails, and so is flagged
             counts = np.clip(counts.astype(np.float64), -(2**15), 2**15 - 1).astype(np.int16)
         # Compiled kernels are built once for writable arrays, and would be built again for others.
-        return np.require(counts, requirements="CW")
+        return np.require(counts, requirements=["C", "W"])

@@ -45,7 +45,7 @@ class Reference(Chain):
         gain = 2 ** (power_fraction(length) / 2) / length
         self.window = window.shape(length) * gain
         self.ratio = 1 + threshold.margins()[settings.average - 1] * settings.threshold
-        self.spur_levels = [level * settings.average for level in spur_levels(length)]
+        self.spur_levels = spur_levels(length, settings.average)
 
     def matrices(self, frames: Array) -> tuple[Array, Array]:
         average, length = self.settings.average, self.sizes.frame_length
