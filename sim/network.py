@@ -116,9 +116,10 @@ def _require_widths(what: str, ports: Sequence[Port], wanted: list[int]) -> None
 
 def _taps(network: Network, verilog: str) -> list[str]:
     """Statements that log every neuron of one inference in turn. Only the open RTL shows them."""
-    if re.search(r"(wire|reg) (\[\d+:0\] )?activation\b", verilog):
+    declared = re.findall(r"^  (?:wire|reg) (?:signed )?(?:\[\d+:0\] )?(\w+)", verilog, re.M)
+    if "activation" in declared:
         return ["if (dut.activation_valid) `LOG(NEURON, dut.activation);"]
-    if re.search(r"(wire|reg) (\[\d+:0\] )?layer_0\b", verilog):
+    if all(f"layer_{index}" in declared for index in range(len(network.layers))):
         return [
             f"if (done) for (int i = 0; i < {layer.outputs}; i++) `LOG(NEURON, "
             f"{layer.format.width}'(dut.layer_{index} >> i * {layer.format.width}));"

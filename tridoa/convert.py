@@ -151,15 +151,15 @@ def _project(
         loaded = load.layers(file)
         quantiser = load.input_quantiser(loaded)
         form, own, notes = input_types.choose(values, given, quantiser and quantiser.format)
+        conversion = hls_stage.Conversion.of(file, loaded, form, config.hls)
+        network = conversion.network
+        notes.append(f"The output type is {network.output_format}.")
         if load.has_softmax(file):
             notes.append("The final softmax is left out: the outputs, as verified, are its logits.")
-        conversion = hls_stage.Conversion.of(file, loaded, form, config.hls)
         notes += hls_stage.build_project(conversion, config.hls, folder, own, vectors)
         if own is not None:
-            network = conversion.network
             np.save(folder / _INPUTS, form.values(own))
             np.save(folder / _OUTPUTS, network.output_format.values(network.predict(own)))
-        notes.insert(1, f"The output type is {conversion.network.output_format}.")
         (folder / _NOTES).write_text("\n".join(notes) + "\n")
 
     options = [b"" if values is None else values.tobytes(), str(given), str(vectors)]
