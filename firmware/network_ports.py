@@ -12,7 +12,7 @@ from tridoa.hls.network import Network
 TOP = "tridoa_network"
 
 
-class NetworkTop(Elaboratable):
+class NetworkTop(Elaboratable):  # type: ignore[misc]  # Amaranth has no type annotations
     """Hold ap_start, features_ap_vld and features until ap_ready. Each result_<i> is valid with
     its result_<i>_ap_vld, by ap_done. Element 0 of `features` is in its low bits."""
 

@@ -25,7 +25,7 @@ def _rom(m: Module, name: str, columns: dict[str, Integers], address: Any) -> An
         for key, column in columns.items()
     }
     layout = data.StructLayout(shapes)
-    words = sum(
+    words: Any = sum(
         (columns[key].astype(object) & (1 << field.width) - 1) << field.offset
         for key, field in layout
     )

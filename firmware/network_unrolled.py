@@ -55,7 +55,7 @@ def adder_graph(layer: Layer) -> tuple[list[Node], list[Term | None]]:
     inputs = [Node(row) for row in np.eye(layer.inputs, dtype=np.int64)]
     if layer.kernel is None:
         return inputs, [Term(node) for node in inputs]
-    from alkaid.cmvm import cmvm_solve
+    from alkaid.cmvm import cmvm_solve  # type: ignore[import-untyped]
 
     limbs = _limbs(layer.kernel)
     terms: list[Term | None] = [

@@ -189,7 +189,7 @@ def _normalisation(layer: StoredLayer, weights: Weights) -> Loaded:
 def _activation(layer: StoredLayer, _: Weights) -> Loaded:
     import keras
 
-    activation = "relu" if layer.kind == "ReLU" else quantisers.rebuild(layer, "activation")
+    activation: Any = "relu" if layer.kind == "ReLU" else quantisers.rebuild(layer, "activation")
     if activation == "relu":
         return Loaded(layer.name, keras.activations.relu, [Relu(layer.name)])
     return Loaded(layer.name, activation, quantisers.activation_steps(layer, activation))

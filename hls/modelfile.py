@@ -58,7 +58,7 @@ class ModelFile:
         """Read .keras, whole-model .h5, or NAME.json with NAME_weights.h5 beside it."""
         if not path.is_file():
             raise TridoaError(f"{path} is not a file")
-        with _reading(path):
+        with reading(path):
             if zipfile.is_zipfile(path):
                 text = _member(path, "config.json", MAX_CONFIG_BYTES)
             elif h5py.is_hdf5(path):
@@ -91,7 +91,7 @@ class ModelFile:
 
     def weights(self) -> list[list[NDArray[np.float32]]]:
         """Each layer's weights, in Keras's order."""
-        with _reading(self.path):
+        with reading(self.path):
             if zipfile.is_zipfile(self.path):
                 packed = io.BytesIO(_member(self.path, "model.weights.h5", MAX_WEIGHTS_BYTES))
                 with h5py.File(packed) as file:
@@ -125,7 +125,8 @@ class ModelFile:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
+    """Blame the file for whatever its contents make go wrong in the block."""
     try:
         yield
     except Exception as error:  # zipfile, zlib, h5py and json share no narrower base
@@ -185,7 +186,8 @@ def _chain(model: dict[str, Any]) -> tuple[StoredLayer, ...]:
     batch = batch or model["config"].get("build_input_shape")
     if not batch or not all(isinstance(size, int) and size > 0 for size in batch[1:]):
         raise TridoaError("the model's input has no fixed shape; start it with keras.Input((n,))")
-    shape, previous = tuple(batch[1:]), []
+    shape = tuple(batch[1:])
+    previous: list[str] = []
     layers = []
     for entry in entries:
         layer = StoredLayer(entry["class_name"].removeprefix("qkeras>"), entry["config"], shape)

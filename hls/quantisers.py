@@ -22,7 +22,7 @@ def kind_of(stored: Any) -> str:
     """The name of a stored quantiser or activation function."""
     if isinstance(stored, dict):
         stored = stored["config"] if stored["class_name"] == "function" else stored["class_name"]
-    return str(stored or "linear").partition("(")[0].rpartition(">")[2].strip()
+    return str(stored or "linear").partition("(")[0].removeprefix("qkeras>").strip()
 
 
 def require(layer: StoredLayer, key: str, accepted: Iterable[str]) -> None:
@@ -45,7 +45,7 @@ def rebuild(layer: StoredLayer, key: str) -> Any:
     if isinstance(stored, dict):
         quantiser = getattr(qkeras, kind)(**stored["config"])
     else:
-        quantiser = qkeras.get_quantizer(kind + "".join(stored.partition("(")[1:]))
+        quantiser = qkeras.get_quantizer(kind + "".join(str(stored).partition("(")[1:]))
     quantiser.use_stochastic_rounding = False
     if getattr(quantiser, "qnoise_factor", 1) != 1:
         raise layer.refusal(f"its {key} is only partly applied; set qnoise_factor to 1")

@@ -19,7 +19,7 @@ from tridoa.hls import csim, graph, limits, load, qkeras_check, vectors
 from tridoa.hls.exact import Exact, ExactModel
 from tridoa.hls.extract import extract
 from tridoa.hls.fixed import Codes, Format
-from tridoa.hls.modelfile import ModelFile
+from tridoa.hls.modelfile import ModelFile, reading
 from tridoa.hls.network import Network
 from tridoa.progress import log, task
 from tridoa.vendor import provenance
@@ -53,8 +53,9 @@ class Conversion:
 def admit(model_file: Path, config: Hls) -> ModelFile:
     """Read a model's description, and refuse at once whatever can be refused from that."""
     file = ModelFile.read(model_file)
-    limits.check_size(file, config)
-    load.screen(file)
+    with reading(model_file):
+        limits.check_size(file, config)
+        load.screen(file)
     limits.check_layers(file, config)
     return file
 
@@ -73,11 +74,6 @@ def _for_core(model_file: Path, config: Hls) -> Conversion:
     if quantiser is None:
         log.info("the model has no input quantiser, so its inputs are %s", CORE_INPUT)
     return Conversion.of(file, loaded, quantiser.format if quantiser else CORE_INPUT, config)
-
-
-def network_of(model_file: Path, config: Hls) -> Network:
-    """The core's network, from hls4ml's graph, without compiling or checking anything."""
-    return _for_core(model_file, config).network
 
 
 def compiled(model_file: Path, config: Hls) -> Callable[[Codes], Codes]:

@@ -55,10 +55,10 @@ class Bench:
         Path("figures.json").write_text(json.dumps(self.figures))
 
     def clocks(self, kind: int) -> Codes:
-        return self.events[self.events[:, 0] == kind, 1]
+        return self.events[:, 1].compress(self.events[:, 0] == kind)
 
     def values(self, kind: int) -> Codes:
-        return self.events[self.events[:, 0] == kind, 2]
+        return self.events[:, 2].compress(self.events[:, 0] == kind)
 
     async def start(self, codes: Codes, pauses: Codes | int) -> None:
         """Reset the design, and begin to feed it."""

@@ -76,7 +76,7 @@ class Simulator:
         variables = self._environment(module, results) | dict(environment or {})
         if test_filter:
             variables["COCOTB_TEST_FILTER"] = test_filter
-        command = [self.folder / "Vtop", *(["--trace", "--trace-file", WAVES] * self.waves)]
+        command = [str(self.folder / "Vtop"), *(["--trace", "--trace-file", WAVES] * self.waves)]
         started = time.monotonic()
         with log.open("wb") as output:
             process = subprocess.Popen(

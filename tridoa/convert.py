@@ -150,7 +150,9 @@ def _project(
         log.info("converting %s and proving its C simulation", file.path)
         loaded = load.layers(file)
         quantiser = load.input_quantiser(loaded)
-        form, own, notes = input_types.choose(values, given, quantiser and quantiser.format)
+        form, own, notes = input_types.choose(
+            values, given, quantiser.format if quantiser else None
+        )
         conversion = hls_stage.Conversion.of(file, loaded, form, config.hls)
         network = conversion.network
         notes.append(f"The output type is {network.output_format}.")
@@ -162,9 +164,15 @@ def _project(
             np.save(folder / _OUTPUTS, network.output_format.values(network.predict(own)))
         (folder / _NOTES).write_text("\n".join(notes) + "\n")
 
-    options = [b"" if values is None else values.tobytes(), str(given), str(vectors)]
-    recipe = [HLS.recipe(config), fingerprint.code(input_types.__name__), Path(__file__)]
-    return files.cached_folder("conversions", files.digest(*file.paths, *options, *recipe), build)
+    key = files.digest(
+        *file.paths,
+        b"" if values is None else values.tobytes(),
+        f"{given} {vectors}",
+        HLS.recipe(config),
+        fingerprint.code(input_types.__name__),
+        Path(__file__),
+    )
+    return files.cached_folder("conversions", key, build)
 
 
 def _built_in(earlier: Path, project: Path) -> list[Path]:

@@ -164,6 +164,15 @@ def test_a_refusal_names_the_layer_and_what_to_change(models, layer, cause):
         models.convert(models.save(4, dense(), odd, dense()), "ap_int<4>")
 
 
+def test_someone_s_own_function_is_not_taken_for_its_namesake(models):
+    @keras.saving.register_keras_serializable("mine")
+    def relu(x):
+        return x * x
+
+    with pytest.raises(TridoaError, match="'mine>relu' is not supported"):
+        models.convert(models.save(4, dense(), layers.Activation(relu)), "ap_int<4>")
+
+
 def test_weights_that_are_not_finite_are_refused(models):
     path = models.save(1, (dense(1, name="fc"), [[np.nan]], [0]))
     with pytest.raises(TridoaError, match=r"'fc'.*not finite"):
