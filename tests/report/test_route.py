@@ -12,6 +12,7 @@ module slow(input aclk, input [7:0] x, output reg [7:0] y);
   reg [7:0] a, b;
   always @(posedge aclk) {a, b, y} <= {x, a, a / b};
 endmodule
+(* top = 1 *)  // as Amaranth marks it
 module tridoa_core(input aclk, input [7:0] x, input [499:0] many, output [7:0] y, output last);
   wire [7:0] between;
   quick quick(aclk, x, between);

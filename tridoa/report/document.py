@@ -69,7 +69,8 @@ def _accuracy(cosim: Cosim) -> Iterator[Item]:
     yield (
         "Float is the float front end and network. Quantised is the integer model, which the "
         "simulated RTL must equal bit for bit. Each row is over the tones that both the RTL and "
-        "the float chain mark valid."
+        "the float chain mark valid. The RMS of n errors is itself uncertain by about 1 / √(2n) "
+        "of its value, so a row can fall below the bound."
     )
     if cosim.paper_test_point:
         yield tables.paper_point(cosim.paper_test_point)

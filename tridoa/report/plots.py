@@ -83,8 +83,9 @@ def sky_map(sky: Sky) -> page.Picture:
         axes.set_ylim(0, edge)
         figure.colorbar(colours, ax=axes, label="RMS error (degrees)", shrink=0.85, pad=0.08)
         caption = (
-            f"The RTL's error on {len(sky.error_deg):,} sources at {sky.snr_db:g} dB, in cells of "
-            f"equal solid angle; the worst is {max(sky.error_deg):.2g}°. Azimuth runs round the "
+            f"The RTL's error on the full-rate run's {len(sky.error_deg):,} sources at "
+            f"{sky.snr_db:g} dB, with the core's own averaging. The worst is "
+            f"{max(sky.error_deg):.2g}°. Cells have equal solid angle; azimuth runs round the "
             "edge, and the zenith is in the middle."
         )
         return page.embed(figure, caption)

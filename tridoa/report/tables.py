@@ -168,8 +168,9 @@ def checks(report: Report) -> Table:
     """Each test and lint, with its result."""
     regression, network = report.regression, report.network_check
     rows = [
-        [test.name, f"cocotb, {regression.simulator}", "passed" if test.passed else "FAILED"]
-        for test in regression.tests
+        [", ".join(names), f"cocotb, {regression.simulator}", f"{len(names)} {outcome}"]
+        for passed, outcome in ((False, "FAILED"), (True, "passed"))
+        if (names := [test.name for test in regression.tests if test.passed == passed])
     ]
     if hls := report.hls:
         tool, gap = f"hls4ml {hls.hls4ml}", hls.qkeras
