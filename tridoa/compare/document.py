@@ -91,10 +91,11 @@ def _scene(comparison: Comparison, name: str) -> Iterator[Item]:
 
 def _network(comparison: Comparison) -> Iterator[Item]:
     yield (
-        "The core has the quantisation-aware network. On the same integer features, post-training "
-        "is the float network rounded to the same formats, no network is the adjugate's largest "
-        "row, and the exact eigenvector is what the network is trained to give. Float is the "
-        "float network in the float reference."
+        "The core's network is quantisation-aware: rounded with compensation, then trained on with "
+        "its quantisers. On the same integer features, post-training is the float network simply "
+        "rounded to the same formats, no network is the adjugate's largest row, and the exact "
+        "eigenvector is what the network is trained to give. Float is the float network in the "
+        "float reference."
     )
     curves = {name: comparison.scenes[name] for name in ("polarised", "unpolarised")}
     for name, curve in curves.items():
@@ -111,9 +112,8 @@ def _paper(comparison: Comparison) -> Iterator[Item]:
     yield from (tables.losses(comparison), tables.r_squared(comparison))
     yield tables.test_point(comparison)
     yield (
-        f"The test point is {TEST_POINT.description}. It lies on a corner of the core's fold, "
-        "where the network's bias can take the error under the bound, which holds only for "
-        "unbiased estimators. Judge the core by the same wave from any direction."
+        f"The test point is {TEST_POINT.description}. A network can be better or worse in one "
+        "direction than in the rest, so the same wave is also sent from any direction."
     )
     yield (
         "The published MPM and SAM errors are under the bound, so they rest on another definition. "

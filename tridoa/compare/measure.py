@@ -19,7 +19,7 @@ from tridoa.training.scoring import rms
 
 BLOCK_FRAMES = 128
 RESAMPLES = 1000
-TIMED_CALLS = 7
+MIN_CALLS, MIN_TIMED_S = 5, 0.1
 
 
 def level(
@@ -74,9 +74,12 @@ def score(errors_deg: Floats) -> Score:
 
 
 def cpu_seconds(estimate: Callable[[Counts], object], counts: Counts) -> float:
-    """The quickest of a few calls. Unlike the wall clock, this leaves out other programs' load."""
-    call = partial(estimate, counts)
-    return min(timeit.repeat(call, timer=time.process_time, repeat=TIMED_CALLS, number=1))
+    """The quickest of many calls. Unlike the wall clock, this leaves out waiting for a core."""
+    timer = timeit.Timer(partial(estimate, counts), timer=time.process_time)
+    times = timer.repeat(MIN_CALLS, 1)
+    while sum(times) < MIN_TIMED_S:
+        times.append(timer.timeit(1))
+    return min(times)
 
 
 def speed(method: Method, counts: Counts) -> Time:
