@@ -39,6 +39,11 @@ def test_lists_as_people_save_them(listed, tmp_path, text):
     ]
 
 
+def test_a_capture_is_not_taken_for_the_list(tmp_path):
+    with pytest.raises(TridoaError, match="is a capture"):
+        read_sources(tmp_path / "known.npz")
+
+
 def test_one_capture_can_stand_for_the_column(listed):
     assert listed("azimuth_deg,elevation_deg\n1,2\n", "c.wav") == [("c.wav", 1, 2, 0, None)]
     with pytest.raises(TridoaError, match="several captures"):

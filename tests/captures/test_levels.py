@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tridoa import captures
 from tridoa.captures import open_capture, survey
 from tridoa.rows import Flag
 
@@ -144,6 +145,16 @@ def test_missing_values_spoil_only_their_frames(read, signal, same_signal, missi
     assert got.gaps == [0, 1, 2, 3] and not got.clipped
     assert np.count_nonzero(got.marks == Flag.GAP) == 301
     same_signal(got.counts[1024:], signal[1024:])
+
+
+def test_a_long_block_is_the_same_when_read_in_parts(read, signal, monkeypatch):
+    volts = signal * 1e-3
+    volts[[299, 1400], 1] = np.nan
+    whole = read(volts, **RATE)
+    monkeypatch.setattr(captures, "MAX_READ", 100)
+    parts = read(volts, **RATE)
+    assert (parts.counts == whole.counts).all() and (parts.marks == whole.marks).all()
+    assert parts.gaps == [1, 5]
 
 
 def test_masked_counts_are_missing(read, signal):

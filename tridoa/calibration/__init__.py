@@ -102,7 +102,7 @@ def _totals(
         total.weight += weight
         unseen.discard(source)
     if unseen:
-        cause = "too weak, clipped, outside the band or not at the listed frequency"
+        cause = "too weak or broad, clipped, outside the band or not at the listed frequency"
         if len(unseen) == len(names):
             raise TridoaError(f"none of the {len(names)} sources was found: {cause}")
         first = names[min(unseen)]

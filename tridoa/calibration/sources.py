@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tridoa.captures import Source
+from tridoa.captures import READERS, Source
 from tridoa.delimited import Row, Table, open_text
 from tridoa.errors import TridoaError
 
@@ -44,6 +44,8 @@ class KnownSource:
 
 def read_sources(path: Path, capture: Source | None = None) -> list[KnownSource]:
     """Read a CSV list. `capture`, if given, stands for the only capture that the list names."""
+    if any(path.suffix.lower() in READERS[kind] for kind in READERS.keys() - {"text", "raw"}):
+        raise TridoaError(f"{path} is a capture; give the CSV list of its sources' directions")
     try:
         with open_text(path) as file:
             return _parse(Table(file), path.parent, capture)

@@ -30,6 +30,8 @@ __all__ = ["Block", "Capture", "Source", "open_capture"]
 
 Source = str | os.PathLike[str] | NDArray[Any]
 
+MAX_READ = 2**20  # samples at a time: a long record of doubles would not fit the memory limit
+
 READERS = {  # the module here whose `read` opens files with these suffixes
     "npy": (".npy",),
     "npz": (".npz",),
@@ -97,7 +99,7 @@ class Capture:
 
     def block(self, start: int, stop: int, frame_length: int) -> Block:
         """The samples from `start` up to `stop`, marked for frames that begin at `start`."""
-        counts, marks = self._levels.convert(self._read(start, stop))
+        counts, marks = self._convert(start, stop)
         if len(self._breaks):
             first, last = np.searchsorted(self._breaks, [start, stop])
             breaks = self._breaks[first:last] - start
@@ -106,6 +108,16 @@ class Capture:
                 marks = np.zeros(len(counts), np.uint8) if marks is None else marks
                 marks[breaks] |= np.uint8(Flag.GAP)
         return Block(counts, marks)
+
+    def _convert(self, start: int, stop: int) -> tuple[NDArray[np.int16], NDArray[np.uint8] | None]:
+        if stop - start <= MAX_READ:
+            return self._levels.convert(self._read(start, stop))
+        counts, marks = np.empty((stop - start, 3), np.int16), np.zeros(stop - start, np.uint8)
+        for first in range(start, stop, MAX_READ):
+            part = slice(first - start, first - start + MAX_READ)
+            counts[part], found = self._convert(first, min(first + MAX_READ, stop))
+            marks[part] = 0 if found is None else found
+        return counts, marks if marks.any() else None
 
     def _check_length(self, frame_length: int) -> None:
         longest, what = self.samples, "has"

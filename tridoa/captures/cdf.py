@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from cdflib import CDF
+from cdflib import CDF  # type: ignore[import-untyped]
 
 from tridoa.captures.arrays import Stored
 from tridoa.captures.recording import Options, Recording, Values
