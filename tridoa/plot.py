@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -30,6 +29,7 @@ from tridoa.skymap import (
 
 SUFFIXES = (".png", ".pdf", ".svg")
 MAX_MARKERS = 4000  # more rows than this are drawn as images
+FEW_PIXELS = 500  # steady sources that light fewer would be specks, and get markers as well
 MAX_CIRCLES = 100  # more would hide the sources
 MAX_LINES, MAX_COLUMNS = 400, 640  # pixels of the spectrum, in frequency and in time
 VALID_DB = 1000  # added to a valid row's power, so that it wins its pixel
@@ -43,14 +43,6 @@ def check_suffix(path: str | os.PathLike[str]) -> None:
     """Refuse a file name that cannot be written, before the rows are worked out."""
     if Path(path).suffix.lower() not in SUFFIXES:
         raise TridoaError(f"a plot's name must end in {', '.join(SUFFIXES)}")
-
-
-def plot_rows(rows: Rows, path: str | os.PathLike[str], **settings: Any) -> None:
-    """Write the picture of rows that are all at hand. `settings` are those of `Picture`."""
-    record = settings["frame_length"] * settings.get("average", 1)
-    picture = Picture(int(rows["start_sample"].max(initial=0)) + record, **settings)
-    picture.add(rows)
-    picture.save(path)
 
 
 class Picture:
@@ -123,8 +115,9 @@ class Picture:
         title = f"{valid:,} of {self._count:,} directions are valid"
         if valid > MAX_MARKERS:
             paint_disc(axes, (np.log1p(self._crowd) / np.log1p(self._crowd.max())) ** 0.5)
-        else:
-            axes.scatter(*places.T, 22 if valid < 100 else 8, colour(places), lw=0, zorder=3)
+        if valid <= MAX_MARKERS or np.count_nonzero(self._crowd) < FEW_PIXELS:
+            size = 22 if np.count_nonzero(self._crowd) < 100 else 8
+            axes.scatter(places[:, 0], places[:, 1], size, colour(places), lw=0, zorder=3)
         rim = draw_grid(axes, self._sky, 30, 9)
 
         shown = self._sample[:MAX_CIRCLES]
