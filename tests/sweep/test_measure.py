@@ -1,5 +1,5 @@
 import pytest
-from amaranth import Module, Signal
+from amaranth import ClockSignal, Instance, Module, Signal
 from amaranth.back import verilog
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -31,10 +31,16 @@ def write_core(folder, width):
     m.submodules.processor = processor = Block(width, lambda value, case: value + case)
     m.submodules.window = window = Block(12, lambda value, case: value * value if case else 1)
     m.d.comb += [window.x.eq(x), processor.x.eq(window.y)]
-    m.d.sync += y.eq(processor.y)
+    result = Signal(width)
+    m.submodules.network = Instance(
+        "tridoa_network", i_clk=ClockSignal(), i_rst=0, i_x=processor.y, o_y=result
+    )
+    m.d.sync += y.eq(result)
     folder.mkdir()
     text = verilog.convert(m, name="tridoa_core", ports=[x, y], emit_src=False)
     (folder / "tridoa_core.v").write_text(text)
+    network = Block(width, lambda value, case: value - case)
+    (folder / "tridoa_network.v").write_text(verilog.convert(network, name="tridoa_network"))
     return folder
 
 

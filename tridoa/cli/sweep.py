@@ -76,7 +76,9 @@ def main(args: argparse.Namespace) -> None:
         scheduler=args.scheduler,
     )
     table = document.table(result)
-    print(f"{table.caption}\n{table.text()}\n\n{args.output / HTML}")
+    if table.rows:
+        print(f"{table.caption}\n{table.text()}\n")
+    print(args.output / HTML)
     if failures := result.failures:
         raise TridoaError(f"{len(failures)} of {len(result.points)} points failed; {failures[0]}")
 

@@ -56,7 +56,7 @@ def sweep(
     choices = space.choices(config, settings, one_at_a_time=one_at_a_time)
     with output_folder(folder, job="sweep", entries=[JSON, HTML, PICTURE]) as staging:
         points, missing = _plan(config, choices, folder)
-        log.info("%d points, of which %d are to be measured", len(points), len(missing))
+        log.info("points to measure: %d of %d", len(missing), len(points))
         run = partial(workers.on_cluster, scheduler) if scheduler else workers.locally
         with (
             task("sweep", len(missing), " points") as advance,

@@ -15,7 +15,9 @@ from tridoa.report.parts import Area
 
 # The blocks whose Verilog follows the network's widths, its latency or the build identifier.
 NETWORK_BLOCKS = ("processor", "control")
-_MODULE = re.compile(r"^module \\?([\w.]+).*?^endmodule\n", re.MULTILINE | re.DOTALL)
+_MODULE = re.compile(  # with the attributes before it, one of which marks the top
+    r"^(?:\(\*[^\n]*\n)*module \\?([\w.]+).*?^endmodule\n", re.MULTILINE | re.DOTALL
+)
 _PORT = re.compile(r"^  (input|output) (?:signed )?(?:\[\d+:\d+\] )?(\S+) ?;\n", re.MULTILINE)
 
 
