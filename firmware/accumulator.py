@@ -15,7 +15,17 @@ from tridoa.firmware.fft import Ints
 from tridoa.firmware.formats import CHANNELS, ENTRIES, EXPONENT_BITS, MANTISSA_BITS, PAIRS
 from tridoa.firmware.leading import bit_length, model_bit_length
 from tridoa.firmware.separator import PARTS, spectrum_layout
-from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
+from tridoa.firmware.staging import (
+    READ_CLOCKS,
+    Block,
+    delay,
+    delay_strobe,
+    ram,
+    read,
+    shift_right,
+    stage,
+    write,
+)
 
 # A bin's six parts are shifted left by BOOST_BITS and right by its exponent, which is large enough
 # to keep them within +-2**FACTOR_BITS. Their products lose DROPPED_BITS. So a frame adds at most
@@ -98,7 +108,7 @@ class Accumulator(Block):
     on `written` as it is stored. `swap` must come with the last `written` of a record.
     """
 
-    latency_clocks = READ_CLOCKS + 11
+    latency_clocks = READ_CLOCKS + 12
     read_clocks = READ_CLOCKS + 2
 
     def __init__(self, frame_length: int) -> None:
@@ -136,20 +146,20 @@ class Accumulator(Block):
 
         factor = signed(FACTOR_BITS + 2)
         shifted = [
-            stage(m, (delay(m, part, 3) << BOOST_BITS + 1) >> exponent, factor) for part in parts
+            shift_right(m, delay(m, part, 3) << BOOST_BITS + 1, exponent, factor) for part in parts
         ]
         factors = [stage(m, (value + 1) >> 1, factor) for value in shifted]
         dither = (self.place[::-1] ^ FIRST_DITHER) << DITHER_SHIFT
-        increments = self._products(m, factors, delay(m, dither, self.read_clocks + 5))
+        increments = self._products(m, factors, delay(m, dither, self.read_clocks + 6))
 
         step = delay(m, step, 3)
         for out, value, increment in zip(
             self.written.mantissa, entries(old), increments, strict=True
         ):
-            kept = stage(m, delay(m, value, 6) >> (step << 1))
+            kept = shift_right(m, delay(m, value, 6), step << 1, value.shape())
             m.d.comb += out.eq(delay(m, kept + increment, 2, MANTISSA_BITS))
         m.d.comb += [
-            self.written.exponent.eq(delay(m, exponent, 7)),
+            self.written.exponent.eq(delay(m, exponent, 8)),
             self.written_bin.eq(delay(m, self.spectrum.bin, self.latency_clocks)),
             self.written_valid.eq(delay_strobe(m, self.spectrum_valid, self.latency_clocks)),
         ]

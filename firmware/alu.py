@@ -16,14 +16,14 @@ from numba import njit
 
 from tridoa.firmware.leading import highest_one
 from tridoa.firmware.program import Op
-from tridoa.firmware.staging import READ_CLOCKS, Block, delay, lookup, stage
+from tridoa.firmware.staging import MULTIPLIER_BITS, READ_CLOCKS, Block, delay, lookup, stage
 
 FRACTION_BITS, BIAS, RANGE = 23, 127, 100
 SINGLE = data.StructLayout({"fraction": FRACTION_BITS, "exponent": 8, "sign": 1})
 SMALLEST, LARGEST = np.float32(2.0**-RANGE), np.float32(2.0**RANGE)
 WIDE_EXPONENT = signed(10)
 GUARD_BITS = 3
-LOW_FACTOR_BITS = 17  # the unsigned part of a factor that one DSP block takes
+CUT = MULTIPLIER_BITS - 1  # the unsigned part of a factor that one multiplier takes
 
 # RSQRT looks up the exponent's lowest bit and the top of the fraction. An odd biased exponent is
 # an even power of two, so the table covers [2, 4) and then [1, 2); its values lie in (0.5, 1).
@@ -73,7 +73,7 @@ def _limited(m: Module, rounded: Any, sign: Any, zero: Any) -> Any:
 class Alu(Block):
     """Starts an operation every clock; each takes `latency_clocks`."""
 
-    product_clocks, sum_clocks = 4, 7
+    product_clocks, sum_clocks = 5, 7
     latency_clocks = product_clocks + sum_clocks
 
     def __init__(self) -> None:
@@ -110,25 +110,28 @@ class Alu(Block):
     def _product(self, m: Module, unused: Any) -> Any:
         a, b = self.a, self.b
         x, y = Cat(a.fraction, 1), Cat(b.fraction, 1)
-        low, high = stage(m, x * y[:LOW_FACTOR_BITS]), stage(m, x * y[LOW_FACTOR_BITS:])
-        whole = stage(m, low + (high << LOW_FACTOR_BITS), 2 * len(x))
+        low, high = stage(m, x[:CUT] * y[:CUT]), stage(m, x[CUT:] * y[CUT:])
+        middle = stage(m, x[:CUT] * y[CUT:]) + stage(m, x[CUT:] * y[:CUT])
+        whole = stage(m, Cat(low[:CUT], Cat(low[CUT:], high) + middle), 2 * len(x))
         exponent = stage(m, stage(m, a.exponent + b.exponent) - BIAS, WIDE_EXPONENT)
         normal = Mux(whole[-1], whole, whole << 1)[: len(whole) - 1]
-        rounded = _round(m, normal, Mux(whole[-1], exponent + 1, exponent))
+        normal = stage(m, Cat(normal[: -FRACTION_BITS - 1].any(), normal[-FRACTION_BITS - 1 :]))
+        rounded = _round(m, normal, stage(m, Mux(whole[-1], exponent + 1, exponent)))
         zero = unused | ~a.exponent.any() | ~b.exponent.any()
-        return _limited(m, rounded, delay(m, a.sign ^ b.sign, 3), delay(m, zero, 3))
+        return _limited(m, rounded, delay(m, a.sign ^ b.sign, 4), delay(m, zero, 4))
 
     @staticmethod
     def _sum(m: Module, x: Any, y: Any) -> Any:
         swap = x.as_value()[:31] < y.as_value()[:31]
         large, small = stage(m, Mux(swap, y, x), SINGLE), stage(m, Mux(swap, x, y), SINGLE)
-        apart = stage(m, Mux(swap, y.exponent - x.exponent, x.exponent - y.exponent), 8)
+        ahead, behind = x.exponent - y.exponent, y.exponent - x.exponent
+        apart = Mux(ahead[-1], behind, ahead)[:8]
+        shift = stage(m, apart[:5] | apart[5:].any().replicate(5))
 
         bits = FRACTION_BITS + 1 + GUARD_BITS
-        shift = apart[:5] | apart[5:].any().replicate(5)
         wide = _significand(small) << GUARD_BITS
-        lost = Cat(wide[bit] & (shift > bit) for bit in range(bits)).any()
-        aligned = stage(m, (wide >> shift) | lost, bits)
+        lost = (wide[:bits] & ~(C(-1, bits) << shift)[:bits]).any()
+        aligned = stage(m, wide >> shift, bits) | stage(m, lost)
         subtract = stage(m, large.sign ^ small.sign)
         base = stage(m, _significand(large) << GUARD_BITS, bits)
         summed = stage(m, base + (aligned ^ subtract.replicate(bits + 1)) + subtract, bits + 1)

@@ -12,6 +12,7 @@ from amaranth.lib.wiring import In, Out
 from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
 
 LUT_RAM_DEPTH = 64
+TIGHT_SPAN = 2  # up to here, a word is needed again too soon for a register on its way
 
 
 class Butterfly(Block):
@@ -27,7 +28,7 @@ class Butterfly(Block):
 
     def __init__(self, *, span: int, bits: int, lanes: int, rotate: bool) -> None:
         self.span, self.bits, self.lanes, self.rotate = span, bits, lanes, rotate
-        self.read_clocks = READ_CLOCKS if span > LUT_RAM_DEPTH else 0
+        self.read_clocks = READ_CLOCKS if span > LUT_RAM_DEPTH else int(span > TIGHT_SPAN)
         self.latency_clocks = rotate + self.read_clocks + 1
         super().__init__(
             {
@@ -88,12 +89,14 @@ class Butterfly(Block):
             with m.If(valid):
                 m.d.sync += register.eq(stored)
             m.d.comb += held.eq(register)
-        elif self.read_clocks:
+            return
+        if self.span > LUT_RAM_DEPTH:
             memory = ram(m, "feedback", width, self.span)
             m.d.comb += held.eq(read(m, memory, source))
-            write(m, memory, stage(m, place), stage(m, stored), delay_strobe(m, valid))
         else:
             m.submodules.feedback = memory = Memory(shape=width, depth=self.span, init=[])
             port = memory.read_port(domain="comb")
-            m.d.comb += [port.addr.eq(source), held.eq(port.data)]
-            write(m, memory, place, stored, valid)
+            m.d.comb += [port.addr.eq(source), held.eq(delay(m, port.data, self.read_clocks))]
+        late = min(self.read_clocks, 1)
+        place, stored = delay(m, place, late), delay(m, stored, late)
+        write(m, memory, place, stored, delay_strobe(m, valid, late))

@@ -26,7 +26,15 @@ from tridoa.firmware.leading import bit_length, model_bit_length
 from tridoa.firmware.registers import settings_layout
 from tridoa.firmware.sequencer import LEVEL, SUMMARY
 from tridoa.firmware.spurs import DITHER_FLOOR, DYNAMIC_RANGE_BITS, SPUR_CEILING
-from tridoa.firmware.staging import Block, delay, delay_strobe, lookup, stage
+from tridoa.firmware.staging import (
+    MULTIPLIER_BITS,
+    Block,
+    delay,
+    delay_strobe,
+    lookup,
+    shift_right,
+    stage,
+)
 from tridoa.firmware.threshold import MARGIN_FRACTION
 
 SIDE = len(SIDE_OFFSETS) // 2
@@ -120,9 +128,9 @@ class Detector(Block):
     It needs `address` while `scanning`; `matrix` and `masked` answer Accumulator.read_clocks later.
     """
 
-    decision_clocks = 8
+    decision_clocks = 10
     # Clocks that a scan takes, beyond one for each bin of the band.
-    overhead_clocks = 2 * REACH + Accumulator.read_clocks + decision_clocks + 4
+    overhead_clocks = 2 * REACH + Accumulator.read_clocks + decision_clocks + 5
 
     def __init__(self, *, frame_length: int, max_sources: int) -> None:
         self.frame_length, self.max_sources = frame_length, max_sources
@@ -150,11 +158,14 @@ class Detector(Block):
             m.d.sync += [index.eq(index + 1), left.eq(left - 1)]
             with m.If(left == 0):
                 m.d.sync += [reading.eq(0), listing.eq(0)]
-        with m.If(self.start):
-            reach = Mux(settings.every_bin, 0, REACH)
+        reach = Mux(settings.every_bin, 0, REACH)
+        first = stage(m, settings.low_bin - reach)
+        span = stage(m, settings.high_bin - settings.low_bin)
+        starting = delay_strobe(m, self.start)
+        with m.If(starting):
             m.d.sync += [
-                index.eq(settings.low_bin - reach),
-                left.eq(settings.high_bin - settings.low_bin + (reach << 1)),
+                index.eq(first),
+                left.eq(span + (reach << 1)),
                 reading.eq(~settings.every_bin),
                 listing.eq(settings.every_bin),
             ]
@@ -164,7 +175,7 @@ class Detector(Block):
         found, rank, deciding = self._decide(m, arriving)
         centre = delay(m, index, 1 + Accumulator.read_clocks + self.decision_clocks - 1)
         best = self._rank(m, found, rank, stage(m, centre - REACH, bits))
-        m.d.sync += self.scanning.eq(self.start | reading | arriving | deciding)
+        m.d.sync += self.scanning.eq(self.start | starting | reading | arriving | deciding)
         m.d.comb += [
             self.sources.valid.eq(listing | (best.rank.any() & ~self.scanning)),
             self.sources.payload.eq(Mux(listing, index, best.bin)),
@@ -194,10 +205,12 @@ class Detector(Block):
             return delay(m, value, REACH + wanted - age)
 
         trace_5, exponent_5 = centre(trace, 1, 5), centre(exponent, 1, 5)
-        mean = sides[SIDE_BITS:] >> (exponent_5 << 1)
-        mean = stage(m, Mux(mean[MANTISSA_BITS:].any(), -1, mean), MANTISSA_BITS)  # 6
-        bar = stage(m, mean * self._ratio(m))  # 7
-        above = stage(m, (delay(m, trace_5, 2) << MARGIN_FRACTION) > bar)  # 8
+        mean = shift_right(m, sides[SIDE_BITS:], exponent_5 << 1, POWER_BITS - SIDE_BITS)  # 7
+        cut, ratio = MULTIPLIER_BITS - 1, self._ratio(m)
+        low, high = (stage(m, part * ratio) for part in (mean[:cut], mean[cut:MANTISSA_BITS]))  # 8
+        bar = stage(m, low + (high << cut))  # 9
+        swamped = delay(m, mean[MANTISSA_BITS:].any(), 2)  # 9
+        above = stage(m, ((delay(m, trace_5, 4) << MARGIN_FRACTION) > bar) & ~swamped)  # 10
 
         length = stage(m, bit_length(trace_5))  # 6
         level = stage(m, length + (stage(m, exponent_5) << 1), LEVEL)  # 7
@@ -211,10 +224,10 @@ class Detector(Block):
         )  # 8
         spur = self._spur(m, centre(power, 2, 5), sides)  # 8
         whole = delay_strobe(m, arriving & (seen == 2 * REACH), self.decision_clocks)
-        found = whole & above & eligible & ~spur
+        found = whole & above & delay(m, eligible & ~spur, 2)
         return (
             found,
-            stage(m, Cat(leading, level)),
+            delay(m, Cat(leading, level), 3),
             delay_strobe(m, arriving, self.decision_clocks + 2),
         )
 
@@ -222,8 +235,9 @@ class Detector(Block):
         """Settles within a few clocks of `start`, long before the first decision."""
         row = stage(m, self.summary.average - 1, range(len(threshold.margin_codes())))
         margin = lookup(m, "margins", threshold.MARGIN_BITS, threshold.margin_codes(), row)
-        scaled = stage(m, margin * self.settings.threshold) >> threshold.SCALE_FRACTION
-        return delay(m, scaled + 2**MARGIN_FRACTION, 2, signed(18))
+        margin, scale = stage(m, margin), stage(m, self.settings.threshold)
+        scaled = stage(m, margin * scale) >> threshold.SCALE_FRACTION
+        return delay(m, scaled + 2**MARGIN_FRACTION, 2, signed(MULTIPLIER_BITS))
 
     def _spur(self, m: Module, power: Any, sides: Any) -> Any:
         """Whether a peak may be the ADC's rounding, three clocks later."""

@@ -153,8 +153,8 @@ class Gatherer(Block):
         adding = delay_strobe(m, commanded, wait)
         total = self._sum(m, delay(m, command.lane, wait), centre, adding & ~ends_word)
         writing = delay_strobe(m, ends_word, self.sum_clocks + self.convert_clocks)
-        given = Array(self.settings[name] for name in FLOAT_WORDS)
         first_given = len(SUM_WORDS) + len(INTEGER_WORDS)
+        given = Array(self.settings[name] for name in np.roll(FLOAT_WORDS, first_given))
         word = Signal(WORD)
         with m.If(writing):
             m.d.sync += word.eq(Mux(word == len(JOB_WORDS) - 1, 0, word + 1))
@@ -162,9 +162,7 @@ class Gatherer(Block):
             self.job_write.eq(writing),
             self.job_word.eq(word),
             self.job_done.eq(writing & (word == len(JOB_WORDS) - 1)),
-            self.job_data.eq(
-                Mux(word < first_given, self._float(m, total), given[(word - first_given)[:2]])
-            ),
+            self.job_data.eq(Mux(word < first_given, self._float(m, total), given[word[:2]])),
         ]
         return m
 

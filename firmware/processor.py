@@ -144,7 +144,8 @@ class Processor(Block):
 
         present = instruction.used & occupied.bit_select(instruction.stage, 1)
         blocked = instruction.waits & present & ~answered
-        advance = ~blocked & ~(instruction.ends_beat & ~waiting & ~occupied[:-1].any())
+        idle = stage(m, ~waiting & ~occupied[:-1].any())
+        advance = ~blocked & ~(instruction.ends_beat & idle)
         m.d.comb += [port.addr.eq(counter), port.en.eq(advance), head.addr.eq(started)]
         with m.If(advance):
             m.d.sync += counter.eq(Mux(counter == len(code) - 1, 0, counter + 1))

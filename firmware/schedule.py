@@ -14,6 +14,7 @@ from functools import cache
 from tridoa.firmware.program import Program, Space, Target
 
 STAGES = 4
+ATTEMPTS = 100
 WINDOW_REGISTERS = 64
 CLOCKS_PER_BEAT = 504  # eight sources fit in a frame of 4,096
 NETWORK_CLOCKS = 240  # left free for the network; a slower one stalls the processor
@@ -37,31 +38,16 @@ def schedule(program: Program, step_clocks: int) -> Schedule:
         needs.append({o.number: step_clocks for o in step.operands if o.space == Space.RESULT})
         if any(operand.space == Space.NETWORK for operand in step.operands):
             needs[-1] |= dict.fromkeys(features, step_clocks + NETWORK_CLOCKS + 4)
-    urgency = [0] * len(steps)  # the longest chain that waits on each step
-    for index in reversed(range(len(steps))):
-        for earlier, wait in needs[index].items():
-            urgency[earlier] = max(urgency[earlier], urgency[index] + wait)
-
-    # Free clocks run short towards the end, so the steps to go last are those that feed only
-    # results with time to spare.
-    earliest = [0] * len(steps)
-    for index, waits in enumerate(needs):
-        earliest[index] = max((earliest[i] + wait for i, wait in waits.items()), default=0)
-    due = list(earliest)  # how late the last result that depends on each step can be ready
-    for index in reversed(range(len(steps))):
-        for earlier in needs[index]:
-            due[earlier] = max(due[earlier], due[index])
-
-    clocks = [0] * len(steps)
-    taken = {CLOCKS_PER_BEAT - 1}  # in the last clock the sources move up a stage
     if len(steps) >= CLOCKS_PER_BEAT:
         raise ValueError(f"{len(steps)} steps do not fit in a beat of {CLOCKS_PER_BEAT} clocks")
-    for index in sorted(range(len(steps)), key=lambda i: (-due[i], -urgency[i])):
-        clock = max((clocks[earlier] + wait for earlier, wait in needs[index].items()), default=0)
-        while clock % CLOCKS_PER_BEAT in taken:
-            clock += 1
-        clocks[index] = clock
-        taken.add(clock % CLOCKS_PER_BEAT)
+
+    # Free clocks run short for the steps that are placed last. So the results that came late in
+    # one attempt have their steps placed sooner in the next.
+    attempts, lateness = [], [0] * len(steps)
+    for _ in range(ATTEMPTS):
+        attempts.append(_place(needs, lateness))
+        lateness = [old + clock for old, clock in zip(lateness, attempts[-1], strict=True)]
+    clocks = min(attempts, key=max)
 
     readers = [i for i, step in enumerate(steps) if step.a.space == Space.NETWORK]
     if max(clocks[i] for i in readers) - min(clocks[i] for i in features) >= CLOCKS_PER_BEAT:
@@ -69,6 +55,24 @@ def schedule(program: Program, step_clocks: int) -> Schedule:
     if max(clocks) >= STAGES * CLOCKS_PER_BEAT:
         raise ValueError(f"a source would take {max(clocks)} clocks, over {STAGES} beats")
     return Schedule(tuple(clocks), _allocate(program, clocks))
+
+
+def _place(needs: list[dict[int, int]], lateness: list[int]) -> list[int]:
+    """Give each step the first free clock, starting with all that the latest result depends on."""
+    due, urgency = list(lateness), [0] * len(needs)  # the longest chain that waits on each step
+    for index in reversed(range(len(needs))):
+        for earlier, wait in needs[index].items():
+            due[earlier] = max(due[earlier], due[index])
+            urgency[earlier] = max(urgency[earlier], urgency[index] + wait)
+    clocks = [0] * len(needs)
+    taken = {CLOCKS_PER_BEAT - 1}  # in the last clock the sources move up a stage
+    for index in sorted(range(len(needs)), key=lambda i: (-due[i], -urgency[i])):
+        clock = max((clocks[earlier] + wait for earlier, wait in needs[index].items()), default=0)
+        while clock % CLOCKS_PER_BEAT in taken:
+            clock += 1
+        clocks[index] = clock
+        taken.add(clock % CLOCKS_PER_BEAT)
+    return clocks
 
 
 def _allocate(program: Program, clocks: list[int]) -> tuple[int, ...]:

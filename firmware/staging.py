@@ -37,6 +37,17 @@ def delay_strobe(m: Module, strobe: Any, clocks: int = 1) -> Any:
     return strobe
 
 
+# The widest signed factor that the multipliers of every FPGA family take. A wider product would be
+# made of several, and their adders, within one clock.
+MULTIPLIER_BITS = 18
+
+
+def shift_right(m: Module, value: Any, amount: Any, shape: Any) -> Any:
+    """`value >> amount`, two clocks later: by whole bytes, then by bits."""
+    coarse = stage(m, value >> (amount[3:] << 3))
+    return stage(m, coarse >> stage(m, amount[:3]), shape)
+
+
 # A block RAM's output is slow, so it always goes straight into a register.
 READ_CLOCKS = 2
 

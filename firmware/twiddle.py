@@ -5,13 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Array, Cat, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from tridoa.firmware.formats import COEFFICIENT_FRACTION, UNITY
-from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, lookup, stage
+from tridoa.firmware.staging import (
+    MULTIPLIER_BITS,
+    READ_CLOCKS,
+    Block,
+    delay,
+    delay_strobe,
+    lookup,
+    stage,
+)
 
 DROPPED_BITS = COEFFICIENT_FRACTION + 1
 HALF = 1 << (DROPPED_BITS - 1)
@@ -37,10 +45,10 @@ class Twiddle(Block):
     """Turns two complex streams, as four lanes, by the factors of a `block`-point transform."""
 
     table_clocks = READ_CLOCKS + 2
-    latency_clocks = table_clocks + 3
 
     def __init__(self, *, block: int, bits_in: int, bits_out: int) -> None:
-        self.block = block
+        self.block, self.low_bits = block, max(bits_in - MULTIPLIER_BITS, 0)
+        self.latency_clocks = self.table_clocks + self.low_bits + 3
         super().__init__(
             {
                 "i": In(data.ArrayLayout(signed(bits_in), 4)),
@@ -69,17 +77,27 @@ class Twiddle(Block):
         imaginary = stage(m, Mux(third, across, -across), factor)
         opposite = stage(m, Mux(third, -across, across), factor)
 
-        # The second product of each sum comes a clock after the first, so that both additions
-        # are the ones that a DSP block has built in.
-        late_real, late_opposite = stage(m, real), stage(m, opposite)
-        for lane in (0, 2):
-            x = delay(m, self.i[lane], self.table_clocks)
-            y = delay(m, self.i[lane + 1], self.table_clocks + 1)
-            for part, (with_x, with_y) in enumerate(
-                [(real, late_opposite), (imaginary, late_real)]
-            ):
-                partial = stage(m, stage(m, x * with_x) + HALF)
-                total = stage(m, stage(m, y * with_y) + partial)
-                m.d.comb += self.o[lane + part].eq(total >> DROPPED_BITS)
+        for part, (with_x, with_y) in enumerate([(real, opposite), (imaginary, real)]):
+            for lane in (0, 2):
+                x, y = (delay(m, self.i[i], self.table_clocks) for i in (lane, lane + 1))
+                m.d.comb += self.o[lane + part].eq(self._rounded_sum(m, x, with_x, y, with_y))
         m.d.comb += self.o_valid.eq(delay_strobe(m, self.i_valid, self.latency_clocks))
         return m
+
+    def _rounded_sum(self, m: Module, x: Any, a: Any, y: Any, b: Any) -> Any:
+        """(x a + y b + HALF) >> DROPPED_BITS, `low_bits` + 3 clocks later.
+
+        The bits of x and y that a multiplier cannot take are dealt with first, one of each a clock.
+        """
+        low: Any = HALF
+        both = stage(m, a + b)
+        for bit in range(self.low_bits):
+            x, a, y, b = (stage(m, value) for value in (x, a, y, b))
+            low = stage(m, (low + Array([0, a, b, both])[Cat(x[bit], y[bit])]) >> 1, both.shape())
+            both = stage(m, both)
+        x, y = x.shift_right(self.low_bits), y.shift_right(self.low_bits)
+        # The second product comes a clock after the first, so that both additions are the ones
+        # that a DSP block has built in.
+        partial = stage(m, stage(m, x * a) + low)
+        total = stage(m, stage(m, stage(m, y) * stage(m, b)) + partial)
+        return total >> DROPPED_BITS - self.low_bits

@@ -123,7 +123,7 @@ def _raise_first_failure(
     failed = [case for case in cases if not case.passed]
     if not failed:
         return
-    first = failed[0]
+    first = failed[-1] if failed[-1].name == "simulator" else failed[0]
     message = f"{len(failed)} of {len(cases)} cocotb tests failed; {first.name}: {first.failure}"
     if first.name != "simulator":
         test = REPEAT if checker.recorded_test(folder) == first.name else first.name
