@@ -11,8 +11,8 @@ from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
 
-LUT_RAM_DEPTH = 64
-TIGHT_SPAN = 2  # up to here, a word is needed again too soon for a register on its way
+LUT_RAM_DEPTH = 16
+TIGHT_SPAN = 2  # up to here, a word is needed again too soon for a register on its way in
 
 
 class Butterfly(Block):
@@ -28,7 +28,7 @@ class Butterfly(Block):
 
     def __init__(self, *, span: int, bits: int, lanes: int, rotate: bool) -> None:
         self.span, self.bits, self.lanes, self.rotate = span, bits, lanes, rotate
-        self.read_clocks = READ_CLOCKS if span > LUT_RAM_DEPTH else int(span > TIGHT_SPAN)
+        self.read_clocks = READ_CLOCKS if span > LUT_RAM_DEPTH else int(span > 1)
         self.latency_clocks = rotate + self.read_clocks + 1
         super().__init__(
             {
@@ -97,6 +97,6 @@ class Butterfly(Block):
             m.submodules.feedback = memory = Memory(shape=width, depth=self.span, init=[])
             port = memory.read_port(domain="comb")
             m.d.comb += [port.addr.eq(source), held.eq(delay(m, port.data, self.read_clocks))]
-        late = min(self.read_clocks, 1)
+        late = int(self.span > TIGHT_SPAN)
         place, stored = delay(m, place, late), delay(m, stored, late)
         write(m, memory, place, stored, delay_strobe(m, valid, late))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
@@ -174,11 +176,10 @@ class Control(Block):
             m.d.sync += working.eq(1)
         with m.If(self.rvalid & self.rready):
             m.d.sync += [working.eq(0), self.rvalid.eq(0)]
-        index = stage(m, self.araddr[2:], range(len(REGISTERS)))
-        known = stage(m, self.araddr[2:] < len(REGISTERS))
+        chosen = {name: stage(m, self.araddr[2:] == at // 4) for name, at in OFFSETS.items()}
         with m.If(delay_strobe(m, self.arready)):
-            m.d.sync += [self.rvalid.eq(1), self.rresp.eq(Mux(known, OKAY, SLVERR))]
-            with m.Switch(index):
-                for number, register in enumerate(REGISTERS):
-                    with m.Case(number):
-                        m.d.sync += self.rdata.eq(values[register.name])
+            m.d.sync += [
+                self.rvalid.eq(1),
+                self.rresp.eq(Mux(Cat(chosen.values()).any(), OKAY, SLVERR)),
+                self.rdata.eq(reduce(or_, (Mux(chosen[n], values[n], 0) for n in OFFSETS))),
+            ]

@@ -130,7 +130,7 @@ class Detector(Block):
 
     decision_clocks = 10
     # Clocks that a scan takes, beyond one for each bin of the band.
-    overhead_clocks = 2 * REACH + Accumulator.read_clocks + decision_clocks + 5
+    overhead_clocks = 2 * REACH + Accumulator.read_clocks + decision_clocks + 6
 
     def __init__(self, *, frame_length: int, max_sources: int) -> None:
         self.frame_length, self.max_sources = frame_length, max_sources
@@ -228,7 +228,7 @@ class Detector(Block):
         return (
             found,
             delay(m, Cat(leading, level), 3),
-            delay_strobe(m, arriving, self.decision_clocks + 2),
+            delay_strobe(m, arriving, self.decision_clocks + 3),
         )
 
     def _ratio(self, m: Module) -> Any:
@@ -253,12 +253,14 @@ class Detector(Block):
     def _rank(self, m: Module, found: Any, rank: Any, centre: Any) -> Any:
         """Keep the strongest peaks in order, and return the head of the list."""
         layout = data.StructLayout({"rank": len(rank), "bin": len(centre)})
-        new = stage(m, Cat(Mux(found, rank, 0), centre), layout)
-        inserting = delay_strobe(m, found)
+        candidate = stage(m, Cat(rank, centre), layout)
+        new, inserting = stage(m, candidate, layout), delay_strobe(m, found)
         peaks = [Signal(layout) for _ in range(self.max_sources)]
-        beats = [inserting & (new.rank > peak.rank) for peak in peaks]
+        # Peaks are at least two bins apart, and sources are taken further apart still.
+        beats = [delay_strobe(m, inserting & (candidate.rank > peak.rank)) for peak in peaks]
+        taken = delay_strobe(m, self.sources.valid & self.sources.ready)
         for place, peak in enumerate(peaks):
-            with m.If(self.sources.valid & self.sources.ready):
+            with m.If(taken):
                 m.d.sync += peak.eq(peaks[place + 1] if peak is not peaks[-1] else 0)
             with m.Elif(beats[place]):
                 m.d.sync += peak.eq(Mux(beats[place - 1], peaks[place - 1], new) if place else new)

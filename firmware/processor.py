@@ -152,10 +152,10 @@ class Processor(Block):
             m.d.sync += fetched.eq(1)
             with m.If(fetched):
                 m.d.sync += instruction.eq(port.data)
-            with m.If(instruction.ends_beat):
-                m.d.sync += [occupied.eq(Cat(waiting, occupied)), started.eq(started + waiting)]
-                for chain, entering in ((slots, started), (tables, head.data)):
-                    m.d.sync += Cat(chain).eq(Cat(entering[: len(chain[0])], *chain[:-1]))
+        with m.If(instruction.ends_beat & ~idle):
+            m.d.sync += [occupied.eq(Cat(waiting, occupied)), started.eq(started + waiting)]
+            for chain, entering in ((slots, started), (tables, head.data)):
+                m.d.sync += Cat(chain).eq(Cat(entering[: len(chain[0])], *chain[:-1]))
         slot, table = (Array(chain)[instruction.stage].as_value() for chain in (slots, tables))
         return instruction, present & ~blocked, slot, table
 

@@ -135,6 +135,7 @@ def _place_and_route(
 ) -> Route:
     command = [sys.executable, "-c", _NEXTPNR, *DEVICE_OPTIONS, "--json", "netlist.json"]
     command += ["--freq", str(clock_mhz), "--seed", str(seed), "--timing-allow-fail"]
+    command += ["--placer-heap-timingweight", "25"]  # speed before wire length: there is room
     command += ["--report", "timing.json", "--detailed-timing-report"]
     with log_file.open("wb") as output:
         status = subprocess.call(command, cwd=work, stdout=output, stderr=subprocess.STDOUT)
