@@ -1,7 +1,5 @@
 """`python -m tridoa` is the `tridoa` command."""
 
-import sys
+from tridoa.cli import program
 
-from tridoa.cli import main
-
-sys.exit(main())
+program()

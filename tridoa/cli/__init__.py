@@ -9,6 +9,7 @@ import argparse
 import importlib
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -40,6 +41,12 @@ class _Version(argparse.Action):
 
         print("tridoa", version("tridoa"))
         parser.exit()
+
+
+def program() -> None:
+    """The console script. Being told to terminate cleans up as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
