@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tridoa.firmware.butterfly import Butterfly
 from tridoa.firmware.formats import CHANNELS, WINDOWED_BITS, log2, spectrum_bits, twiddle_stages
 from tridoa.firmware.staging import Block
-from tridoa.firmware.twiddle import DROPPED_BITS, HALF, Twiddle, factors
+from tridoa.firmware.twiddle import Twiddle, factors, rounded_sum
 
 LANES = 4  # real and imaginary parts of both transforms
 Ints = NDArray[np.int32]
@@ -80,9 +80,9 @@ def _radix_4(real: Ints, imag: Ints, table: Ints, to_real: Ints, to_imag: Ints, 
     for q in range(4 if turn else 0):
         xs, ys, cosine, sine = x[q], y[q], table[0, q], table[1, q]
         for n in range(quarter):
-            a, b = np.int64(xs[n]), np.int64(ys[n])
-            xs[n] = (a * cosine[n] - b * sine[n] + HALF) >> DROPPED_BITS
-            ys[n] = (a * sine[n] + b * cosine[n] + HALF) >> DROPPED_BITS
+            a, b = xs[n], ys[n]
+            xs[n] = rounded_sum(a, cosine[n], b, np.int32(-sine[n]))
+            ys[n] = rounded_sum(a, sine[n], b, cosine[n])
     for part, out in ((x, to_real), (y, to_imag)):
         for n in range(quarter):
             out[4 * n], out[4 * n + 1] = part[0, n], part[1, n]

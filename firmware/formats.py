@@ -9,7 +9,7 @@ LANE_BITS = 16  # each sample arrives sign-extended to this width
 FULL_SCALE = 2 ** (ADC_BITS - 1) - 1
 
 # Window and twiddle factors. Unity is one short of a power of two, so that it fits an 18-bit
-# multiplier, and so that rounding ties go towards zero instead of adding a bias.
+# multiplier.
 COEFFICIENT_FRACTION = 17
 UNITY = 2**COEFFICIENT_FRACTION - 1
 

@@ -8,6 +8,7 @@ import numpy as np
 from amaranth import Array, Cat, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
+from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.formats import COEFFICIENT_FRACTION, UNITY
@@ -23,6 +24,9 @@ from tridoa.firmware.staging import (
 
 DROPPED_BITS = COEFFICIENT_FRACTION + 1
 HALF = 1 << (DROPPED_BITS - 1)
+# A factor of 1 or j makes a tie of every odd value. Ties that all went one way would bend the
+# direction of a signal of a few counts, so the half leans by this much, towards the even result.
+LEAN = HALF >> 4
 QUARTER_STEPS = (0, 2, 1, 3)  # sample n of each quarter of a block turns by n times this
 
 
@@ -39,6 +43,13 @@ def factors(block: int) -> NDArray[np.complex128]:
     quadrant, step = np.divmod(np.outer(QUARTER_STEPS, np.arange(block // 4)), block // 4)
     table: NDArray[np.complex128] = (cosine - 1j * sine)[step] * np.array([1, -1j, -1])[quadrant]
     return table
+
+
+@njit(cache=True, nogil=True, inline="always")
+def rounded_sum(x: int, a: int, y: int, b: int) -> int:
+    """One part of a complex product. Of the factors 0 and +-UNITY, only the second is odd."""
+    upward = ((x >> 1 & a) ^ (y >> 1 & b)) & 1
+    return (np.int64(x) * a + np.int64(y) * b + (HALF - LEAN) + upward * (2 * LEAN)) >> DROPPED_BITS
 
 
 class Twiddle(Block):
@@ -85,11 +96,12 @@ class Twiddle(Block):
         return m
 
     def _rounded_sum(self, m: Module, x: Any, a: Any, y: Any, b: Any) -> Any:
-        """(x a + y b + HALF) >> DROPPED_BITS, `low_bits` + 3 clocks later.
+        """`rounded_sum`, `low_bits` + 3 clocks later.
 
         The bits of x and y that a multiplier cannot take are dealt with first, one of each a clock.
         """
-        low: Any = HALF
+        upward = stage(m, (x[1] & a[0]) ^ (y[1] & b[0]))
+        low = Mux(upward, HALF + LEAN, HALF - LEAN)
         both = stage(m, a + b)
         for bit in range(self.low_bits):
             x, a, y, b = (stage(m, value) for value in (x, a, y, b))

@@ -25,6 +25,15 @@ def test_rounding_stays_below_the_adcs_own(length):
     assert error_in_adc_steps(counts) < 12**-0.5
 
 
+def test_faint_signals_have_one_gain_on_all_channels():
+    counts = np.rint(np.random.default_rng(1).normal(0, 2, (100, 4096, 3))).astype(np.int16)
+    parts = separator.model(fft.model(window.model(counts)))
+    got = (parts[:, 0::2] + 1j * parts[:, 1::2])[..., 8:]
+    exact = np.fft.rfft(counts.mT * window.shape(4096))[..., 8:-1]
+    gain = (got * exact.conj()).real.sum((0, 2)) / (np.abs(exact) ** 2).sum((0, 2))
+    assert np.ptp(gain) < 2e-3 * gain.mean()  # 0.06 degrees
+
+
 def test_every_impulse_gives_its_own_spectrum():
     impulses = (FULL_SCALE * np.eye(256)[:, :, None] * [1, -1, 0.5]).astype(np.int16)
     assert max(error_in_adc_steps(frame[None]) for frame in impulses) < 12**-0.5
