@@ -1,5 +1,5 @@
 // Moves bulk data between files and tridoa_core, so that Python need not wake at every clock.
-// All checking is in Python. cocotb drives the clock, the reset and the AXI ports directly.
+// All checking is in Python. cocotb drives aclk, the reset and the AXI ports directly.
 module tridoa_bench (
     input aclk, aresetn,
     input [47:0] s_axis_tdata, input [1:0] s_axis_tuser, input s_axis_tvalid, output s_axis_tready,
@@ -12,6 +12,7 @@ module tridoa_bench (
     input s_axil_rready,
     input playing,  // while high, stimulus.bin is fed and events.txt is written
     input probing,  // log every block's output too
+    input [7:0] burst,  // clocks to add after each of aclk's, in no time and so unseen by cocotb
     output reg fed = 0
 );
     // A stimulus word is {idle clocks after it [63:51], marked for the log [50], tuser, tdata}.
@@ -20,7 +21,16 @@ module tridoa_bench (
     reg valid = 0, open = 0;
     integer stimulus, events;
 
+    reg tick = 0;
+    reg [7:0] ticks = 0;
+    wire core_clock = aclk | tick;
+    always @(negedge aclk, edge tick)
+        if (tick) tick <= 0;
+        else if (ticks < burst) {tick, ticks} <= {1'b1, ticks + 8'd1};
+        else ticks <= 0;
+
     tridoa_core core (
+        .aclk(core_clock),
         .s_axis_tdata(valid ? word[47:0] : s_axis_tdata),
         .s_axis_tuser(valid ? word[49:48] : s_axis_tuser),
         .s_axis_tvalid(valid | s_axis_tvalid),
@@ -30,7 +40,7 @@ module tridoa_bench (
     `define PROBE(name) if (core.probe_``name``_valid) \
         $fwrite(events, `"name %0d %h\n`", clock, core.probe_``name);
 
-    always @(posedge aclk) begin
+    always @(posedge core_clock) begin
         clock <= clock + 1;
         open <= playing;
         valid <= 0;

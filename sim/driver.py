@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cocotb
 import numpy as np
 from cocotb.clock import Clock
 from cocotb.triggers import RisingEdge, Timer
@@ -25,6 +26,7 @@ from tridoa.sim.job import Job
 
 PERIOD_NS = 10
 FRAME_END_BIT, IDLE_BIT = 2, 3  # in the top lane of a stimulus word; see bench.sv
+BURST_CLOCKS = 255  # cocotb's work at each edge takes longer than the core's
 Counts = NDArray[np.int16]
 
 # The words in the core's tables, which outlive a reset and so a test. Python on AXI4-Lite is slow,
@@ -65,8 +67,9 @@ class Driver:
     def __init__(self, dut: Any) -> None:
         self.dut, self.job = dut, Job.current()
         self.frame_length = self.job.config.core.frame_length
+        self.watched = "--trace" in cocotb.argv  # whether every clock of `play` must be seen
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
-        for port in (dut.aresetn, dut.playing, dut.probing, dut.s_axis_tvalid):
+        for port in (dut.aresetn, dut.playing, dut.probing, dut.burst, dut.s_axis_tvalid):
             port.value = 0
         dut.m_axis_tready.value = 1
         Clock(dut.aclk, PERIOD_NS, "ns", impl="gpi").start(start_high=False)
@@ -146,6 +149,8 @@ class Driver:
     ) -> Playback:
         """Feed samples, by default as fast as `settings` allow, and collect what comes out."""
         self.start(counts, marks, self.pace(settings) - 1 if idle is None else idle)
+        self.dut.burst.value = burst = 0 if self.watched else BURST_CLOCKS
         await self.fed()
-        await self.wait(self.drain_clocks(settings))
+        await self.wait(self.drain_clocks(settings) // (1 + burst) + 2)
+        self.dut.burst.value = 0
         return await self.stop()

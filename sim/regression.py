@@ -185,6 +185,7 @@ async def back_pressure(core: Checker) -> None:
     """Short stalls lose nothing. A long one drops whole records and counts each."""
     await core.load(core.plain())
     sink = AxiStreamSink(AxiStreamBus.from_prefix(core.dut, "m_axis"), core.dut.aclk)
+    core.watched = True
 
     async def stutter() -> None:
         while True:

@@ -27,7 +27,8 @@ _HDL_SUFFIXES = (".v", ".sv")
 _VERILATOR_FLAGS = (
     *("--cc", "--exe", "--vpi", "--timing", "--prefix", "Vtop", "--timescale", "1ns/1ps"),
     *("--no-public-flat-rw", "-O3", "--x-assign", "fast", "-Wno-fatal", "-Wno-lint", "-Wno-style"),
-    *("--output-split", "0"),  # one translation unit: the headers are most of the compile time
+    *("--output-split", "0"),  # few translation units: the headers are slow to compile
+    *("--output-split-cfuncs", "1000"),  # g++ makes slower code of one huge function, and slowly
     *("-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"),
 )
 
@@ -148,7 +149,7 @@ def build(
         if not re.fullmatch(r"\w[\w.-]*", file):
             raise TridoaError(f"Verilator cannot take a file named {file!r}; rename it")
     options = [*_VERILATOR_FLAGS, *flags, *(["--trace"] * waves), "--top-module", top]
-    level = "-O1" if optimise else "-O0"
+    level = "-O2" if optimise else "-O0"
     texts = [text for item in sorted(sources.items()) for text in item]
     key = files.digest(name(), version("cocotb"), level, *options, *texts)
 
@@ -196,7 +197,8 @@ def _make(work: Path, level: str) -> None:
         library = files.cached_folder("verilated", key, partial(compile_library, parts))
         for part in parts:
             shutil.copy(library / part, work)
-    _call([*make, f"OPT_FAST={level}"], work)
+    # Only the code that runs at every clock is worth optimising, not the memories' contents.
+    _call([*make, f"OPT_FAST={level}", "OPT_SLOW=-O0", "VM_PARALLEL_BUILDS=1"], work)
 
 
 def _call(command: list[str], folder: Path) -> str:
