@@ -8,11 +8,11 @@ import numpy as np
 from amaranth import C, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numba import njit
 
 from tridoa.config.core import MAX_AVERAGE
 from tridoa.firmware.fft import Ints
 from tridoa.firmware.formats import CHANNELS, ENTRIES, EXPONENT_BITS, MANTISSA_BITS, PAIRS
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.leading import bit_length, model_bit_length
 from tridoa.firmware.separator import PARTS, spectrum_layout
 from tridoa.firmware.staging import (
@@ -54,7 +54,7 @@ def entries(matrix: Any) -> list[Any]:
     return [v if i < CHANNELS else v.as_signed() for i, v in enumerate(matrix.mantissa)]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def model(spectra: Ints, first_frame: int, average: int, mantissa: Ints, exponent: Ints) -> None:
     """Add spectra (frames, 6, bins) to their records' zeroed (9, bins) and (bins,) arrays."""
     bins = spectra.shape[2]
@@ -92,7 +92,7 @@ def model(spectra: Ints, first_frame: int, average: int, mantissa: Ints, exponen
             _add(total[CHANNELS + 2 * index + 1], step, a_im, b_re, -1, a_re, b_im, dither)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add(
     total: Ints, step: Ints, a: Ints, b: Ints, sign: Any, c: Ints, d: Ints, dither: int
 ) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 from amaranth import C, Cat, Module, Mux, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numba import njit
 
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.leading import highest_one
 from tridoa.firmware.program import Op
 from tridoa.firmware.staging import MULTIPLIER_BITS, READ_CLOCKS, Block, delay, lookup, stage
@@ -34,17 +34,17 @@ SEEDS = np.rint((2 / np.sqrt(np.r_[2 * _MIDDLES, _MIDDLES]) - 1) * 2**SEED_BITS)
 SEED_EXPONENT = (3 * BIAS - 1) // 2
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _limit(x: np.float32) -> np.float32:
     return np.float32(0) if abs(x) < SMALLEST else min(max(x, -LARGEST), LARGEST)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def model_mac(a: np.float32, b: np.float32, c: np.float32) -> np.float32:
     return _limit(_limit(a * b) + c)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def model_rsqrt(a: np.float32) -> np.float32:
     word = np.float32(abs(a)).view(np.int32)
     exponent = SEED_EXPONENT - ((word >> FRACTION_BITS) + 1 >> 1)

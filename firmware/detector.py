@@ -8,7 +8,6 @@ import numpy as np
 from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware import threshold
@@ -22,6 +21,7 @@ from tridoa.firmware.formats import (
     SIDE_OFFSETS,
     power_fraction,
 )
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.leading import bit_length, model_bit_length
 from tridoa.firmware.registers import settings_layout
 from tridoa.firmware.sequencer import LEVEL, SUMMARY
@@ -43,7 +43,7 @@ RANK_BITS = 5  # peaks are ranked by their bit length and this many more bits
 SKIRT_BITS = 2  # a tone's own leakage into all its side bins is below 2**-this of its peak
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def reflect(index: int, bins: int) -> int:
     """The spectrum of a real signal mirrors itself at both ends."""
     return -1 - index if index < 0 else min(index, 2 * bins - 1 - index)
@@ -55,7 +55,7 @@ def spur_levels(frame_length: int, average: int = 1) -> tuple[int, int]:
     return int(DITHER_FLOOR * unit / frame_length * len(SIDE_OFFSETS)), int(SPUR_CEILING * unit)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def model(
     mantissa: Ints,
     exponent: Ints,
@@ -94,7 +94,7 @@ def model(
                 insert(ranks, peaks[record], level << RANK_BITS | leading % 2**RANK_BITS, k)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def sum_sides(padded: NDArray[Any], sides: NDArray[Any]) -> None:
     """Reflect a spectrum into its REACH cells of padding, and sum each bin's side bins."""
     bins = len(sides)
@@ -108,7 +108,7 @@ def sum_sides(padded: NDArray[Any], sides: NDArray[Any]) -> None:
         sides[k] = total
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def insert(ranks: NDArray[Any], bins: NDArray[np.int64], rank: Any, k: int) -> None:
     """Put bin k in a list that falls by rank, behind its equals."""
     for place in range(len(ranks) - 1, -1, -1):

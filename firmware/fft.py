@@ -9,11 +9,11 @@ import numpy as np
 from amaranth import Module, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.butterfly import Butterfly
 from tridoa.firmware.formats import CHANNELS, WINDOWED_BITS, log2, spectrum_bits, twiddle_stages
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.staging import Block
 from tridoa.firmware.twiddle import Twiddle, factors, rounded_sum
 
@@ -36,7 +36,7 @@ def _factor_tables(length: int) -> Ints:
     return np.array([[table.real, table.imag] for table in passes]).astype(np.int32)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _transform(windowed: Ints, tables: Ints, out: Ints, odd: bool) -> None:
     length = windowed.shape[2]
     zeros = np.zeros(length, np.int32)
@@ -55,7 +55,7 @@ def _transform(windowed: Ints, tables: Ints, out: Ints, odd: bool) -> None:
                 _radix_4(real, imaginary, tables[0], out[frame, lane], out[frame, lane + 1], False)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _radix_4(real: Ints, imag: Ints, table: Ints, to_real: Ints, to_imag: Ints, turn: bool) -> None:
     """The sums and roundings of two butterflies and a twiddle stage.
 
@@ -89,7 +89,7 @@ def _radix_4(real: Ints, imag: Ints, table: Ints, to_real: Ints, to_imag: Ints, 
             out[4 * n + 2], out[4 * n + 3] = part[2, n], part[3, n]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _radix_2(values: Ints, out: Ints) -> None:
     late = values[len(values) // 2 :]
     for n in range(len(late)):

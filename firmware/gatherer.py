@@ -8,7 +8,6 @@ import numpy as np
 from amaranth import Array, C, Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.accumulator import MATRIX, Accumulator, entries
@@ -24,6 +23,7 @@ from tridoa.firmware.formats import (
     SIDE_OFFSETS,
 )
 from tridoa.firmware.job import FLOAT_WORDS, INTEGER_WORDS, JOB_FRACTION, JOB_WORDS, SUM_WORDS
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.leading import highest_one, model_bit_length
 from tridoa.firmware.processor import WORD
 from tridoa.firmware.records import AVERAGE_BIT, EPOCH_BIT, EVERY_BIN_BIT
@@ -51,7 +51,7 @@ COMMANDS = [
 ]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def model_sums(
     matrix: NDArray[Any],
     exponent: NDArray[np.int32],
@@ -73,7 +73,7 @@ def model_sums(
                 out[2 * count + 1 + offset] = (lanes[0, k] + lanes[1, k] + lanes[2, k]) * weight
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def model_floats(sums: NDArray[np.int64]) -> NDArray[np.float32]:
     """Integers over 2**JOB_FRACTION, cut towards zero to single precision."""
     out = np.empty(sums.shape, np.float32)

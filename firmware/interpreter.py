@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.alu import model_mac, model_rsqrt
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.program import Op, Operand, Program, Space, Target
 
 Array = NDArray[Any]
@@ -66,7 +66,7 @@ class Interpreter:
         return records
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _run_as_core(code: Array, values: Array, start: int, stop: int) -> None:
     for step in range(start, stop):
         op = code[step, 0]
@@ -88,7 +88,7 @@ def _run_as_core(code: Array, values: Array, start: int, stop: int) -> None:
                 out[n] = model_rsqrt(a[n])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _run_exactly(code: Array, values: Array, start: int, stop: int) -> None:
     for step in range(start, stop):
         op = code[step, 0]

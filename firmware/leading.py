@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from amaranth import C, Cat, Mux
-from numba import njit
 from numba.cpython.unsafe.numbers import leading_zeros
 
+from tridoa.firmware.kernel import kernel
 
-@njit(cache=True, nogil=True)
+
+@kernel
 def model_bit_length(value: Any) -> Any:
     """`int.bit_length` of a number that is not negative, for compiled models."""
     return 64 - leading_zeros(np.int64(value))  # type: ignore[call-arg]

@@ -8,10 +8,10 @@ import numpy as np
 from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.formats import CHANNELS, FULL_SCALE, LANE_BITS
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.staging import Block, delay_strobe, stage
 from tridoa.rows import Flag
 
@@ -29,7 +29,7 @@ def model(frames: NDArray[Any], marks: NDArray[np.uint8] | None) -> NDArray[np.u
     return faults
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _inspect(frames: NDArray[Any], faults: NDArray[np.uint8]) -> None:
     for frame in range(len(frames)):
         lanes = frames[frame]

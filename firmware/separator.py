@@ -9,11 +9,11 @@ import numpy as np
 from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.fft import LANES, Ints
 from tridoa.firmware.formats import CHANNELS, log2, spectrum_bits
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, ram, read, stage, write
 
 PARTS = 2 * CHANNELS  # real and imaginary parts of x, y and z
@@ -37,7 +37,7 @@ def model(transform: Ints) -> Ints:
     return spectra
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _separate(transform: Ints, position: NDArray[np.uint32], spectra: Ints) -> None:
     for frame in range(len(transform)):
         z, out = transform[frame], spectra[frame]

@@ -8,12 +8,12 @@ import numpy as np
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.config.core import MAX_AVERAGE
 from tridoa.firmware.accumulator import MATRIX, Accumulator, entries
 from tridoa.firmware.formats import CHANNELS, MANTISSA_BITS, POWER_BITS
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.leading import bit_length
 from tridoa.firmware.monitor import DEAD, FAULT_BITS
 from tridoa.firmware.staging import Block, delay, delay_strobe, stage
@@ -35,7 +35,7 @@ SUMMARY = data.StructLayout(
 QUIET_BITS = 5
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def model_dead(matrix: NDArray[Any]) -> NDArray[np.uint8]:
     """DEAD or 0 for each of (records, 9, bins), as mantissas or as floats."""
     records, _, bins = matrix.shape

@@ -8,10 +8,10 @@ import numpy as np
 from amaranth import Array, Cat, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.firmware.formats import COEFFICIENT_FRACTION, UNITY
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.staging import (
     MULTIPLIER_BITS,
     READ_CLOCKS,
@@ -45,11 +45,12 @@ def factors(block: int) -> NDArray[np.complex128]:
     return table
 
 
-@njit(cache=True, nogil=True, inline="always")
-def rounded_sum(x: int, a: int, y: int, b: int) -> int:
+@kernel
+def rounded_sum(x: np.int32, a: np.int32, y: np.int32, b: np.int32) -> np.int64:
     """One part of a complex product. Of the factors 0 and +-UNITY, only the second is odd."""
     upward = ((x >> 1 & a) ^ (y >> 1 & b)) & 1
-    return (np.int64(x) * a + np.int64(y) * b + (HALF - LEAN) + upward * (2 * LEAN)) >> DROPPED_BITS
+    total = np.int64(x) * a + np.int64(y) * b + (HALF - LEAN) + upward * (2 * LEAN)
+    return np.int64(total >> DROPPED_BITS)
 
 
 class Twiddle(Block):

@@ -14,7 +14,6 @@ import numpy as np
 from amaranth import Module, Mux, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.config.core import ADC_BITS
@@ -26,6 +25,7 @@ from tridoa.firmware.formats import (
     WINDOWED_BITS,
     WINDOWED_FRACTION,
 )
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.staging import READ_CLOCKS, Block, delay, delay_strobe, lookup, stage
 
 TERMS = 6
@@ -55,7 +55,7 @@ def model(frames: NDArray[np.int16]) -> NDArray[np.int32]:
     return windowed
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _multiply(frames: NDArray[np.int16], window: NDArray[np.int32], out: NDArray[np.int32]) -> None:
     for frame in range(len(frames)):
         lanes = frames[frame]

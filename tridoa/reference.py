@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 import scipy.fft
-from numba import njit
 from numpy.typing import NDArray
 
 from tridoa.config.core import Core as Sizes
@@ -17,6 +16,7 @@ from tridoa.firmware.detector import SKIRT_BITS, insert, spur_levels, sum_sides
 from tridoa.firmware.formats import CHANNELS, ENTRIES, PAIRS, REACH, SIDE_OFFSETS, power_fraction
 from tridoa.firmware.interpreter import Interpreter
 from tridoa.firmware.job import JOB_FRACTION
+from tridoa.firmware.kernel import kernel
 from tridoa.firmware.records import Records
 from tridoa.firmware.settings import Settings
 from tridoa.firmware.spurs import DYNAMIC_RANGE_BITS
@@ -96,7 +96,7 @@ class Reference(Chain):
         )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _window(frames: Array, shape: Array, out: Array) -> None:
     for frame in range(len(frames)):
         lanes, x, y, z = frames[frame], out[frame, 0], out[frame, 1], out[frame, 2]
@@ -106,7 +106,7 @@ def _window(frames: Array, shape: Array, out: Array) -> None:
             z[n] = out.dtype.type(lanes[3 * n + 2]) * shape[n]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _accumulate(spectra: Array, first_frame: int, average: int, matrix: Array) -> None:
     """Add spectra (frames, 3, real and imaginary parts in turn) to their records' matrices."""
     bins = matrix.shape[2]
@@ -125,7 +125,7 @@ def _accumulate(spectra: Array, first_frame: int, average: int, matrix: Array) -
                 imaginary[k] += a[2 * k + 1] * b[2 * k] - a[2 * k] * b[2 * k + 1]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _detect(
     matrix: Array, searched: Array, ratio: float, dither_floor: int, spur_ceiling: int, peaks: Array
 ) -> None:
