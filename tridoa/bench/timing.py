@@ -20,14 +20,14 @@ MAX_REPEATS, ENOUGH_S = 200, 0.6
 # The command's own entry point. A child's ru_maxrss would start from its parent's size.
 _COMMAND = """
 import atexit, sys
-from tridoa.cli import main
+from tridoa.cli import program
 
 def last_words():
     peak = [line for line in open("/proc/self/status") if line.startswith("VmHWM")]
     print(peak[0].strip(), "tensorflow" in sys.modules, file=sys.stderr)
 
 atexit.register(last_words)
-sys.exit(main())
+program()
 """
 
 

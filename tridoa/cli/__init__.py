@@ -6,6 +6,7 @@ A module offers `add_arguments(parser)` and `main(args)`; `args.command` holds i
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -46,7 +47,11 @@ class _Version(argparse.Action):
 def program() -> None:
     """The console script. Being told to terminate cleans up as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(main())
+    # Imports make many objects and no garbage: searching them is a fifth of a short command.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
