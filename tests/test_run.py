@@ -66,6 +66,37 @@ def test_the_three_exact_engines_give_the_same_rows(run, options):
     assert fixed.tobytes() == hls.tobytes() == rtl.tobytes()
 
 
+def test_a_vendor_s_slower_network_takes_the_open_one_s_place(run, tmp_path):
+    """A stand-in with Vivado HLS's port names, whose results come three clocks later."""
+    network, rtl = trained.of_run(run).network, tmp_path / "syn" / "verilog"
+    last, outputs = network.output_format.width - 1, range(network.outputs)
+    rtl.mkdir(parents=True)
+    inner = (run / "firmware" / "tridoa_network.v").read_text()
+    (rtl / "inner.v").write_text(inner.replace("tridoa_network", "inner"))
+    (rtl / "top.v").write_text(
+        f"""module top (input ap_clk, input ap_rst, input ap_start, output ap_done, output ap_idle,
+            output ap_ready, input [{6 * network.input_format.width - 1}:0] x_V, input x_V_ap_vld
+            {"".join(f", output reg [{last}:0] y_{i}_V, output y_{i}_V_ap_vld" for i in outputs)});
+        wire done; wire [{last}:0] y [0:2]; reg [2:0] late;
+        inner net (.ap_clk(ap_clk), .ap_rst(ap_rst), .ap_start(ap_start), .ap_done(done),
+            .ap_idle(ap_idle), .ap_ready(ap_ready), .features(x_V), .features_ap_vld(x_V_ap_vld),
+            .result_0(y[0]), .result_1(y[1]), .result_2(y[2]));
+        always @(posedge ap_clk) late <= ap_rst ? 0 : {{late, done}};
+        always @(posedge ap_clk) if (done) {{y_0_V, y_1_V, y_2_V}} <= {{y[0], y[1], y[2]}};
+        assign {{ap_done, y_0_V_ap_vld, y_1_V_ap_vld, y_2_V_ap_vld}} = {{4{{late[2]}}}};
+        endmodule
+        """
+    )
+    results = tmp_path / "cosim"
+    results.mkdir()
+    stage.build(pipeline.recorded_config(run), run, results, vendor_rtl=tmp_path)
+    ours, theirs = (json.loads((f / "cosim.json").read_text()) for f in (run / "cosim", results))
+    assert theirs["vendor_rtl"] and len(theirs["tests"]) == len(ours["tests"])
+    assert theirs["network"]["latency_clocks"] == ours["network"]["latency_clocks"] + 3
+    assert theirs["accuracy"] == ours["accuracy"]
+    assert {"top.v", "tridoa_network.v", "core.json"} < {f.name for f in results.glob("network/*")}
+
+
 def when(fault):
     return f'if ($fopen("{fault}.fault", "r") != 0)'
 
