@@ -18,7 +18,7 @@ from xml.etree import ElementTree
 import cocotb_tools.config
 import find_libpython
 
-from tridoa import files, toolchain
+from tridoa import files, machine, toolchain
 from tridoa.errors import TridoaError
 from tridoa.progress import task
 
@@ -179,7 +179,7 @@ def _verilate(work: Path, top: str, names: list[str], options: list[str]) -> Non
 
 
 def _make(work: Path, level: str) -> None:
-    make = ["make", "-f", "Vtop.mk", f"-j{min(len(os.sched_getaffinity(0)), 4)}"]
+    make = ["make", "-f", "Vtop.mk", f"-j{min(machine.cores(), 4)}"]
     # Verilator's own library takes longer to compile than most models, and is the same for all.
     classes = (work / "Vtop_classes.mk").read_text()
     objects = [f"{part}.o" for part in re.findall(r"^\s+(verilated\w*)", classes, re.MULTILINE)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tridoa import machine
 from tridoa.captures import Block, Capture, Source, open_capture
 from tridoa.config import Config
 from tridoa.engines import Locator
@@ -111,9 +111,7 @@ def stream(capture: Capture, locator: Locator) -> Iterator[Rows]:
     if frames <= records * average:
         yield from (work(0, block) for block in blocks)
         return
-    threads = min(
-        len(os.sched_getaffinity(0)), MAX_THREADS, SAMPLES_IN_FLIGHT // (records * record)
-    )
+    threads = min(machine.cores(), MAX_THREADS, SAMPLES_IN_FLIGHT // (records * record))
     if locator.engine in ("hls", "rtl"):  # neither is safe, or easy to interrupt, on other threads
         threads = 0
     with task("locate", frames, " frames") as advance:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import os
 import platform
-import re
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
-from pathlib import Path
 
-from tridoa import files
+from tridoa import files, machine
 from tridoa.bench import building, locating
 from tridoa.bench.model import Figure, Results
 from tridoa.bench.workload import Workload
@@ -46,8 +44,8 @@ def bench(
         raise TridoaError(f"frames must be from {MIN_FRAMES} to {MAX_FRAMES:,}, not {frames}")
     results = Results(
         generator=f"tridoa {version('tridoa')}",
-        processor=_processor(),
-        cores=len(os.sched_getaffinity(0)),
+        processor=machine.processor(),
+        cores=machine.cores(),
         python=platform.python_version(),
         load_before=os.getloadavg()[0],
     )
@@ -62,8 +60,3 @@ def bench(
             except (TridoaError, OSError) as error:
                 results.failures.append(f"{name}: {error}")
     return results
-
-
-def _processor() -> str:
-    named = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return named[1] if named else platform.machine()

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import platform
-import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tridoa import machine
 from tridoa.compare import cases, document, measure
 from tridoa.compare.methods import ENGINES, Method, methods
 from tridoa.compare.model import PAPER, Comparison, Curve, Level, Snapshots, Time
@@ -46,14 +44,14 @@ def compare(
     networks = {} if paper is None else cases.load(Path(paper))
     network = networks[min(networks)] if networks else None
     latency_clocks = _latency_clocks() if rtl else None
-    pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_THREADS))
+    pool = ThreadPoolExecutor(min(machine.cores(), MAX_THREADS))
     try:
         with threadpool_limits(1):
             bench = _Bench(pool, sources, seed)
             return Comparison(
                 format=1,
                 generator=f"tridoa {metadata.version('tridoa')}",
-                processor=_processor(),
+                processor=machine.processor(),
                 seed=seed,
                 clock_mhz=Config().hls.clock_mhz,
                 core_latency_clocks=latency_clocks,
@@ -128,9 +126,3 @@ def _latency_clocks() -> int:
     from tridoa.sim.speed import latency_clocks
 
     return latency_clocks(Config())
-
-
-def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"^model name\s*: (.+)", info.read_text() if info.exists() else "", re.M)
-    return named[1] if named else platform.machine()

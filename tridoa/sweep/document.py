@@ -119,7 +119,8 @@ def _draw(axes: Axes, sweep: Sweep, view: int) -> None:
     axes.ticklabel_format(axis="x", useOffset=False)
     _plain_ticks(axes)
     axes.legend()
-    _number(axes, spots)
+    for on_front in (False, True):
+        _number(axes, [each for each in spots if each[0].on_front == on_front], below=on_front)
 
 
 def _plain_ticks(axes: Axes) -> None:
@@ -131,7 +132,9 @@ def _plain_ticks(axes: Axes) -> None:
     axes.yaxis.set_major_formatter("{x:g}")
 
 
-def _number(axes: Axes, spots: list[tuple[Point, tuple[float, float]]]) -> None:
+def _number(axes: Axes, spots: list[tuple[Point, tuple[float, float]]], *, below: bool) -> None:
+    """Write the points' numbers. Below and to the left of the front there is nothing to hide."""
+    offset, side = ((-6, -7), "right") if below else ((6, 4), "left")
     axes.autoscale_view()
     to_share = (axes.transScale + axes.transLimits).transform
     groups: dict[tuple[float, float], list[str]] = {}
@@ -139,4 +142,5 @@ def _number(axes: Axes, spots: list[tuple[Point, tuple[float, float]]]) -> None:
         near = (g for g in groups if abs(to_share(g) - to_share(spot)).max() < _LABEL_ROOM)
         groups.setdefault(next(near, spot), []).append(str(point.number))
     for spot, numbers in groups.items():
-        axes.annotate(", ".join(numbers), spot, (5, 4), textcoords="offset points", fontsize=9)
+        text = ", ".join(numbers)
+        axes.annotate(text, spot, offset, textcoords="offset points", ha=side, fontsize=9)

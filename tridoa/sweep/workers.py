@@ -14,6 +14,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPo
 from contextlib import ExitStack
 from typing import Any
 
+from tridoa import machine
 from tridoa.errors import TridoaError
 from tridoa.pipeline import child
 from tridoa.progress import log
@@ -27,7 +28,7 @@ CONNECT_TIMEOUT_S = 15
 def locally(function: str, calls: Calls, jobs: int | None) -> Outcomes:
     """By default as many at once as there are cores, and as memory has room for."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    jobs = jobs or max(min(len(os.sched_getaffinity(0)), memory // BYTES_PER_JOB), 1)
+    jobs = jobs or max(min(machine.cores(), memory // BYTES_PER_JOB), 1)
     waiting = iter(calls.items())
     running: dict[Future[Any], tuple[int, ExitStack]] = {}
     with ThreadPoolExecutor(jobs) as watchers, ExitStack() as children:
