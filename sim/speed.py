@@ -15,7 +15,7 @@ from tridoa.sim.checker import Checker, checked, notes
 from tridoa.sim.job import Job
 from tridoa.training.trained import Trained, shipped
 
-BULK_RECORDS, PER_BEAT_RECORDS, LATENCY_FRAMES = 200, 12, 32
+BULK_RECORDS, PER_BEAT_RECORDS, LATENCY_FRAMES = 400, 50, 32
 
 
 def measure(config: Config) -> dict[str, float]:

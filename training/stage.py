@@ -15,7 +15,7 @@ from tridoa.config import Config
 from tridoa.config.core import Training
 from tridoa.errors import TridoaError
 from tridoa.geometry import Floats, axis_error_deg
-from tridoa.progress import task
+from tridoa.progress import log, task
 from tridoa.training import dataset, networks, rounding, trained
 from tridoa.training.networks import STEPS_PER_CALL
 
@@ -32,7 +32,12 @@ def build(config: Config, folder: Path) -> None:
     settings = config.training
     summary: dict[str, object] = {"format": 1, "settings": settings.model_dump(mode="json")}
     if settings.model is None:
-        summary["rms_error_deg"] = _train(settings, folder)
+        summary["rms_error_deg"] = errors = _train(settings, folder)
+        log.info(
+            "On strong tones the network is %.3f degrees RMS from the exact eigenvector in float, "
+            "and %.3f quantised.",
+            *(errors[name]["strong_tones"] for name in ("float", "quantised")),
+        )
     else:
         if settings.model.suffix.lower() not in (".keras", ".h5") or not settings.model.is_file():
             raise TridoaError(f"training.model must be a .keras or .h5 file, not {settings.model}")
