@@ -40,7 +40,7 @@ atexit.register(_lifetime.close)
 
 def tool(name: str) -> Path:
     """The program "verilator" or "yosys", installed first if need be."""
-    return _on_path(name) or _installed(name) / "bin" / name
+    return _on_path(name) or installed(name) / "bin" / name
 
 
 def version(name: str) -> str:
@@ -61,7 +61,7 @@ def environment() -> dict[str, str]:
     variables.pop("MAKEFLAGS", None)  # meant for the make that started us, if one did
     folders = [*os.get_exec_path(), str(Path(sys.executable).parent)]
     if _on_path("verilator") is None:
-        folders.insert(0, str(_installed("verilator") / "bin"))
+        folders.insert(0, str(installed("verilator") / "bin"))
         variables["MAKEFLAGS"] = "CXX=g++ LINK=g++ AR=ar"  # in place of conda's compiler
     return variables | {"PATH": os.pathsep.join(folders)}
 
@@ -88,7 +88,8 @@ def _release(program: Path) -> str | None:
     return match[0].decode() if match else None
 
 
-def _installed(name: str) -> Path:
+def installed(name: str) -> Path:
+    """The prefix of conda-forge's build of a tool, with its dependencies."""
     key = f"{name}-{TOOLS[name].tested}"
     final = files.cache_dir() / "tools" / key
     return _plain(files.cached_folder("tools", key, lambda folder: _install(name, folder, final)))
