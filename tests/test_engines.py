@@ -29,7 +29,7 @@ def test_tones_come_close_to_the_bound_and_sigma_says_how_close(engine, rng, snr
     waves, noise = sky.random_level(rng, sky.draw(rng, 600), snr_db)
     got = match(locate(engine, sky.render(rng, waves, N, noise=noise)), waves, N)
     assert got.valid.mean() >= 0.995 and got.ghosts <= 3
-    limit = 1.2 if snr_db < 30 else 1.45  # the network's own 0.03 degrees begins to show
+    limit = 1.2 if snr_db < 30 else 1.3  # the network's own error begins to show
     assert 1 < rms((got.error_deg / bound_deg(waves, noise, N))[got.valid]) < limit
     assert 1 / 1.3 < rms((got.error_deg / got.rows["sigma_deg"])[got.valid]) < 1.3
     assert rms((got.rows["frequency_hz"] - waves.frequency_cycles)[got.valid]) * 80e6 < 500
