@@ -47,7 +47,7 @@ class _Version(argparse.Action):
 def program() -> None:
     """The console script. Being told to terminate cleans up as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Imports make many objects and no garbage: searching them is a fifth of a short command.
+    # Imports make many objects and little garbage, and searching them slows a short command.
     gc.set_threshold(100_000)
     status = main()
     gc.freeze()
