@@ -8,54 +8,29 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from amaranth import C, Cat, Module, Mux, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from tridoa.base.kernel import kernel
 from tridoa.estimator.program import Op
 from tridoa.firmware.hdl.leading import highest_one
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import (
-    MULTIPLIER_BITS,
-    Block,
-    ram,
+from tridoa.firmware.hdl.staging import MULTIPLIER_BITS, Block, ram
+from tridoa.firmware.processor.alu_model import (
+    BIAS,
+    FRACTION_BITS,
+    RANGE,
+    SEED_BITS,
+    SEED_EXPONENT,
+    SEED_SHIFT,
+    SEEDS,
 )
 
-FRACTION_BITS, BIAS, RANGE = 23, 127, 100
 SINGLE = data.StructLayout({"fraction": FRACTION_BITS, "exponent": 8, "sign": 1})
-SMALLEST, LARGEST = np.float32(2.0**-RANGE), np.float32(2.0**RANGE)
 WIDE_EXPONENT = signed(10)
 GUARD_BITS = 3
 CUT = MULTIPLIER_BITS - 1  # the unsigned part of a factor that one multiplier takes
-
-# RSQRT looks up the exponent's lowest bit and the top of the fraction. An odd biased exponent is
-# an even power of two, so the table covers [2, 4) and then [1, 2); its values lie in (0.5, 1).
-SEED_INDEX_BITS, SEED_BITS = 9, 11
-SEED_SHIFT = FRACTION_BITS + 1 - SEED_INDEX_BITS
-_MIDDLES = 1 + (np.arange(2 ** (SEED_INDEX_BITS - 1)) + 0.5) / 2 ** (SEED_INDEX_BITS - 1)
-SEEDS = np.rint((2 / np.sqrt(np.r_[2 * _MIDDLES, _MIDDLES]) - 1) * 2**SEED_BITS).astype(np.int64)
-SEED_EXPONENT = (3 * BIAS - 1) // 2
-
-
-@kernel
-def _limit(x: np.float32) -> np.float32:
-    return np.float32(0) if abs(x) < SMALLEST else min(max(x, -LARGEST), LARGEST)
-
-
-@kernel
-def model_mac(a: np.float32, b: np.float32, c: np.float32) -> np.float32:
-    return _limit(_limit(a * b) + c)
-
-
-@kernel
-def model_rsqrt(a: np.float32) -> np.float32:
-    word = np.float32(abs(a)).view(np.int32)
-    exponent = SEED_EXPONENT - ((word >> FRACTION_BITS) + 1 >> 1)
-    fraction = SEEDS[(word >> SEED_SHIFT) & (len(SEEDS) - 1)] << FRACTION_BITS - SEED_BITS
-    return np.int32(exponent << FRACTION_BITS | fraction).view(np.float32)
 
 
 def _significand(number: Any) -> Any:

@@ -15,7 +15,7 @@ from tridoa.estimator import per_source
 from tridoa.estimator.direction import FEATURES, OUTPUTS, Socket
 from tridoa.estimator.program import Op, Operand, Program, Space, Target
 from tridoa.firmware.detection.integer import job_unit
-from tridoa.firmware.processor.alu import model_mac, model_rsqrt
+from tridoa.firmware.processor.alu_model import model_mac, model_rsqrt
 from tridoa.network.integer import Network
 
 Array = NDArray[Any]

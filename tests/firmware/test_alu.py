@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tridoa.estimator.program import Op
-from tridoa.firmware.processor.alu import LARGEST, SMALLEST, Alu, model_mac, model_rsqrt
+from tridoa.firmware.processor.alu import Alu
+from tridoa.firmware.processor.alu_model import LARGEST, SMALLEST, model_mac, model_rsqrt
 
 SIZES = st.floats(float(SMALLEST), float(LARGEST), width=32)
 NUMBERS = st.one_of(st.just(0.0), SIZES, SIZES.map(lambda x: -x))
