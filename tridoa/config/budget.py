@@ -20,8 +20,28 @@ class Budget(Section):
         description="most clocks from a frame's last sample to its first record",
         examples=[8192],
     )
+    accuracy_loss_percent: float | None = Field(
+        default=None,
+        ge=0,
+        description="most accuracy, in points, or rise in RMS error, that `convert` may give up "
+        "for narrower weights; needs --labels",
+        examples=[1.0],
+    )
     error_tolerance_percent: float = Field(
         default=5, ge=0, description="rise in RMS error that `report --against` accepts"
+    )
+    error_floor_deg: float = Field(
+        default=0.005, ge=0, description="rise in RMS error that `report --against` always accepts"
+    )
+    valid_tolerance_percent: float = Field(
+        default=2,
+        ge=0,
+        description="fall in the share of valid rows, in points, that `report --against` accepts",
+    )
+    accuracy_tolerance_percent: float = Field(
+        default=1,
+        ge=0,
+        description="fall in a classifier's accuracy, in points, that `convert --against` accepts",
     )
     area_tolerance_percent: float = Field(
         default=2, ge=0, description="rise in any resource that `report --against` accepts"
