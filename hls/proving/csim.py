@@ -1,7 +1,8 @@
 """The C simulation of any io_parallel hls4ml project, compiled once into the user's cache.
 
 It runs as a program of its own that reads and writes raw codes, so no value passes through a
-float and a crash in the C++ is an error message.
+float and a crash in the C++ is an error message. Compiling it also proves that the weights which
+HLS would build, under `__SYNTHESIS__`, are the ones that it simulates.
 """
 
 from __future__ import annotations
@@ -122,7 +123,16 @@ def _bridge(firmware: Path, top: str) -> str:
     arrays = [name for name, part in zip(arguments, declarations, strict=True) if "[" in part]
     namespace = re.search(r"^namespace (\w+)", header, re.MULTILINE)
     layer = r"^(\s*nnet::.*\(.*\b(layer\d+_out)\b.*\);) // (\w+)$"
+    weights = re.findall(r"nnet::load_weights_from_txt<(\w+), \d+>\((\w+),", source)
+    literals = f"tridoa_synthesised::{namespace[1]}" if namespace else "tridoa_synthesised"
     fields = {
+        "HEADERS": "\n".join(
+            f'typedef double {kind};\n#undef {name.upper()}_H_\n#include "weights/{name}.h"'
+            for kind, name in weights
+        ),
+        "COMPARISONS": "".join(
+            f'tridoa::compare("{name}", {name}, {literals}::{name}); ' for _, name in weights
+        ),
         "SOURCE": re.sub(layer, r'\1 tridoa::tap("\3", \2);', source, flags=re.MULTILINE),
         "NAMESPACE": f"using namespace {namespace[1]};" if namespace else "",
         "DECLARATIONS": "".join(f"static {part}; " for part in declarations),

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -49,6 +50,10 @@ def test_a_retrained_network_goes_in_the_core_and_a_wrong_weight_is_traced(model
 
     conversion = models.convert(path, str(stage.CORE_INPUT))
     weights = sorted(project.glob("firmware/weights/w*.txt"))[1]
+    header = weights.with_suffix(".h")
+    header.write_text(re.sub(r"= \{[^,]+", "= {0", header.read_text()))
+    with pytest.raises(TridoaError, match=f"would build 0 as element 0 of weights/{header.name}"):
+        csim.of_project(project)
     weights.write_text("0," + weights.read_text().partition(",")[2])
     with pytest.raises(TridoaError, match=r"first in layer 'second': output .* for the input \["):
         stage.prove(conversion, csim.of_project(project), vectors.for_network(network, 200))

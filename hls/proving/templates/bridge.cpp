@@ -1,5 +1,6 @@
-// The main program of a C simulation; tridoa.hls.csim fills in the fields between at signs.
-//   csim                  lists the top function's arrays: name, size, width, fraction, signed
+// The main program of a C simulation; csim.py fills in the fields between at signs.
+//   csim                  lists the top function's arrays: name, size, width, fraction, signed,
+//                         and fails if the weights to be synthesised are not those simulated
 //   csim N                reads the first N arrays from stdin and writes the others to stdout,
 //                         again and again, as 64 bits per element
 //   csim N trace          also lists each layer's values on stderr
@@ -57,9 +58,28 @@ template <class T, size_t N> Array array(const char *name, T (&values)[N]) {
     return {describe, write, read};
 }
 
+template <class T, size_t N> void compare(const char *name, T (&loaded)[N], double (&literals)[N]) {
+    for (size_t i = 0; i < N; i++)
+        if (T(literals[i]) != loaded[i]) {
+            fprintf(stderr, "ERROR: HLS would build %.17g as element %zu of weights/%s.h, ",
+                    T(literals[i]).to_double(), i, name);
+            fprintf(stderr, "where %s.txt gives %.17g\n", name, loaded[i].to_double());
+            return;
+        }
+}
+
 } // namespace tridoa
 
 @SOURCE@
+
+// The simulation loads weights/*.txt, but HLS builds the other branch of weights/*.h. That branch
+// is compiled here with each type as double, and converted in a loop: g++ takes minutes over some
+// thousands of ap_fixed constructors.
+#define __SYNTHESIS__
+namespace tridoa_synthesised {
+@HEADERS@
+}
+#undef __SYNTHESIS__
 
 // hls4ml's headers declare these for projects that were written with tracing on.
 namespace nnet {
@@ -87,7 +107,10 @@ int main(int tridoa_count, char **tridoa_words) {
     tridoa::tracing = tridoa_count > 2;
     if (tridoa_count > 1)
         simulate(tridoa_arrays, atoi(tridoa_words[1]), [] { @CALL@; });
-    else
+    else {
+        @CALL@; // loads the weights
+        @COMPARISONS@
         for (const tridoa::Array &each : tridoa_arrays)
             each.describe();
+    }
 }
