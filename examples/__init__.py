@@ -1,4 +1,4 @@
-"""Two antennas that ship, each with its NEC-2 decks, its pattern and its trained network."""
+"""Two antennas that ship, each with its NEC-2 deck, its pattern and its trained network."""
 
 from pathlib import Path
 

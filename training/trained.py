@@ -15,7 +15,7 @@ from tridoa.config import Config
 from tridoa.network.integer import Network
 from tridoa.sky.geometry import Floats
 from tridoa.sky.patterns import files
-from tridoa.sky.patterns.view import VIEW_FILE, View, unit_pole
+from tridoa.sky.patterns.view import VIEW_FILE, View, spiral, unit_pole
 
 if TYPE_CHECKING:
     from tridoa.estimator.reference import Method
@@ -101,14 +101,15 @@ class Trained:
             "min_elevation_deg": instrument.min_elevation_deg,
         }
         for key, value in given.items():
-            stated = paths or value != getattr(usual, key)
+            stated = value is not None and (paths or value not in (0, usual.hemisphere))
             if stated and not np.allclose(value, own[key]):
                 raise TridoaError(
                     f"{run} was trained for instrument.{key} = {own[key]}, not {value}"
                 )
         if paths and paths != files.named(stored.instrument) and any(map(Path.exists, paths)):
-            trained_on = files.pattern_of(stored.instrument).grid
-            if not files.pattern_of(instrument).grid.matches(trained_on):
+            toward = spiral(200, view.pole, view.min_elevation_deg)
+            trained_on = files.pattern_of(stored.instrument)
+            if not files.pattern_of(instrument).matches(trained_on, toward, view.band_hz):
                 raise TridoaError(f"{run} was trained on other patterns than those in {paths[0]}")
         return stored
 

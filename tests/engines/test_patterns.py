@@ -18,7 +18,6 @@ from tridoa.firmware.processor.solver import Solver
 from tridoa.sky import synthetic
 from tridoa.sky.bound import bound_deg
 from tridoa.sky.geometry import axis_error_deg
-from tridoa.sky.patterns import files
 from tridoa.sky.receiver import Receiver
 from tridoa.sky.scoring import match, rms
 from tridoa.training import trained
@@ -121,21 +120,21 @@ def test_the_core_keeps_eight_sources_a_frame():
 
 
 def test_a_build_needs_none_of_its_patterns_files_and_refuses_others(tmp_path):
-    own = load(SPACECRAFT / "tridoa.toml")
+    own = load(TRIPOLE / "tridoa.toml")
     capture = tmp_path / "sky.npz"
-    assert main(["simulate", str(capture), "--config", str(SPACECRAFT / "tridoa.toml")]) == 0
-    rows = locate(capture, build=SPACECRAFT)
+    assert main(["simulate", str(capture), "--config", str(TRIPOLE / "tridoa.toml")]) == 0
+    rows = locate(capture, build=TRIPOLE)
     truth = np.genfromtxt(tmp_path / "sky.truth.csv", delimiter=",", names=True)
-    assert truth["elevation_deg"].min() >= 10
+    assert truth["elevation_deg"].min() >= 15
     assert np.median(abs(rows["elevation_deg"] - truth["elevation_deg"])) < 0.3
     for config in (own, own.replace(instrument={"patterns": tmp_path / "gone.npz"})):
-        assert locate(capture, config=config, build=SPACECRAFT).tobytes() == rows.tobytes()
+        assert locate(capture, config=config, build=TRIPOLE).tobytes() == rows.tobytes()
 
     for instrument, build, cause in (
-        ({"patterns": TRIPOLE / "model/pattern.npz"}, SPACECRAFT, "trained on other patterns"),
-        ({"min_elevation_deg": 20}, SPACECRAFT, "min_elevation_deg = 10"),
-        ({"patterns": None, "hemisphere": (0, 0, -1)}, SPACECRAFT, "instrument.hemisphere"),
-        ({"patterns": None, "antennas": TRIPOLE / "model/antennas.toml"}, SPACECRAFT, "leave out"),
+        ({"patterns": SPACECRAFT / "model/pattern.npz"}, TRIPOLE, "trained on other patterns"),
+        ({"min_elevation_deg": 20}, TRIPOLE, "min_elevation_deg = 15"),
+        ({"patterns": None, "hemisphere": (0, 0, -1)}, TRIPOLE, "instrument.hemisphere"),
+        ({"patterns": None, "antennas": SPACECRAFT / "model/antennas.toml"}, TRIPOLE, "leave out"),
         ({}, None, "the shipped network was not trained"),
     ):
         with pytest.raises(TridoaError, match=cause):
@@ -147,8 +146,7 @@ def test_a_build_needs_none_of_its_patterns_files_and_refuses_others(tmp_path):
 @pytest.mark.parametrize("folder", [SPACECRAFT, TRIPOLE], ids=examples.FOLDERS)
 def test_an_examples_network_was_trained_on_what_its_configuration_gives(folder):
     config = load(folder / "tridoa.toml")
-    fresh, stored = files.view_of(config.instrument), trained.of_run(folder).view
-    np.testing.assert_allclose(fresh.antennas.response, stored.antennas.response, atol=1e-6)
+    assert trained.of_run(folder).configured(config).instrument.patterns == folder / "model"
     assert len(Settings.of(config).calibration) <= config.core.calibration_bands
 
 

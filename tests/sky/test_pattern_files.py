@@ -18,6 +18,11 @@ TEXTS = [lzma.decompress((FIXTURES / f"tripole{n}.out.xz").read_bytes()).decode(
 HEADER = "antenna,frequency_hz,theta_deg,phi_deg,e_theta_re,e_theta_im,e_phi_re,e_phi_im"
 
 
+def same(one, other):
+    keys = ("frequency_hz", "theta_deg", "phi_deg", "field")
+    return all(np.allclose(getattr(one, key), getattr(other, key), 1e-6, 1e-30) for key in keys)
+
+
 def written(folder, texts, suffix=".out"):
     paths = tuple(folder / f"{number}{suffix}" for number in range(len(texts)))
     for path, text in zip(paths, texts, strict=True):
@@ -54,7 +59,7 @@ def test_the_fortran_layout_and_windows_line_ends_read_the_same(grid, tmp_path):
         text = text.replace("DATA CARD No:", "***** DATA CARD NO.").replace("  -", " -")
         return re.sub(r"(?<= )0\.(?=\d\d )", ".", text).replace("\n", "\r\n")
 
-    assert files.read(written(tmp_path, [*map(as_fortran, TEXTS)])).matches(grid)
+    assert same(files.read(written(tmp_path, [*map(as_fortran, TEXTS)])), grid)
 
 
 def test_the_field_is_for_each_volt_of_drive(grid, tmp_path):
@@ -73,7 +78,7 @@ def test_the_field_is_for_each_volt_of_drive(grid, tmp_path):
         (lambda text: text[:-5000], "cut short"),
         (lambda text: text.replace("RADIATION PATTERNS", ""), "holds no radiation pattern"),
         (lambda text: text.replace("ANTENNA INPUT", ""), "no antenna is driven"),
-        (lambda text: "GW 1 9 0 0 0 0 0 1 0.01\nGE 0\nEN\n", "this is a deck"),
+        (lambda text: "GW 1 9 0 0 0 0 0 1 0.01\nGE 0\nEN\n", "one NEC-2 deck with three EX cards"),
         (lambda text: "", "not the output"),
     ],
 )
@@ -84,11 +89,11 @@ def test_a_faulty_output_is_refused_with_its_cause(tmp_path, change, cause):
 
 def test_tables_give_the_same_grid(grid, tmp_path):
     grid.save(tmp_path / "all.npz")
-    assert files.read((tmp_path / "all.npz",)).matches(grid)
+    assert same(files.read((tmp_path / "all.npz",)), grid)
     rows = [line for antenna in (2, 0, 1) for line in lines(grid, antenna)]
     text = "\n".join([HEADER, *rows])
     for variant in (text, "Our design\n\n" + text.replace(",", ";").replace(".", ",").upper()):
-        assert files.read(written(tmp_path, [variant], ".csv")).matches(grid)
+        assert same(files.read(written(tmp_path, [variant], ".csv")), grid)
 
 
 def test_a_solvers_own_headings_and_units_are_understood(grid, tmp_path):
@@ -102,7 +107,7 @@ def test_a_solvers_own_headings_and_units_are_understood(grid, tmp_path):
         )
         return header + "\n".join(",".join(map(repr, r)) for r in np.c_[rows, size, phase].tolist())
 
-    assert files.read(written(tmp_path, [*map(export, range(3))], ".csv")).matches(grid)
+    assert same(files.read(written(tmp_path, [*map(export, range(3))], ".csv")), grid)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +177,7 @@ def test_a_pattern_that_does_not_serve_the_view_is_refused(grid, tmp_path, part,
 def test_a_grid_that_misses_a_resonance_is_too_coarse(grid, tmp_path):
     field = grid.field.copy()
     field[1, ..., 0, :] *= 1j
-    Grid(grid.frequency_hz, grid.theta_deg, grid.phi_deg, field).save(tmp_path / "p.npz")
+    Grid(grid.frequency_hz, grid.theta_deg, grid.phi_deg, field, "perfect").save(tmp_path / "p.npz")
     instrument = {"patterns": tmp_path / "p.npz", "band_hz": (10.2e6, 12e6)}
     with pytest.raises(TridoaError, match="too coarse in frequency: between their points"):
         files.view_of(Config().replace(instrument=instrument).instrument)
@@ -186,7 +191,7 @@ def test_comments_in_a_deck_are_not_read_as_results(grid, tmp_path):
     def commented(text):
         return text.replace("Three 1.8 m", "Design frequency: 14.2 MHz\n RADIATION PATTERNS of")
 
-    assert changed(tmp_path, commented).matches(grid)
+    assert same(changed(tmp_path, commented), grid)
     texts = [*TEXTS[:2], TEXTS[2].replace("0.2000", "0.2040")]
     with pytest.raises(TridoaError, match="disagree in their wires"):
         files.read(written(tmp_path, [*map(commented, texts)]))
@@ -194,12 +199,12 @@ def test_comments_in_a_deck_are_not_read_as_results(grid, tmp_path):
 
 def test_idle_ports_may_have_a_tiny_voltage(grid, tmp_path):
     idle = "(WATTS)\n    1     1  1.0000E-10  0.0000E+00  1.0000E-07\n"
-    assert changed(tmp_path, lambda text: text.replace("(WATTS)\n", idle)).matches(grid)
+    assert same(changed(tmp_path, lambda text: text.replace("(WATTS)\n", idle)), grid)
 
 
 def test_what_nec_prints_below_the_ground_is_left_out(grid, tmp_path):
     below = r"\g<0> -105.00 0.00 -3.99 -62.18 -3.99 0.0 0.0 RIGHT 1.0E-03 6.0 1.0E-06 -8.0\n"
-    assert changed(tmp_path, lambda text: re.sub(r"M +DEGREES\n", below, text)).matches(grid)
+    assert same(changed(tmp_path, lambda text: re.sub(r"M +DEGREES\n", below, text)), grid)
 
 
 def test_a_cut_at_the_last_frequency_is_left_out(grid, tmp_path):
@@ -207,7 +212,7 @@ def test_a_cut_at_the_last_frequency_is_left_out(grid, tmp_path):
         table = text[text.rindex("RADIATION PATTERNS") : text.rindex("  DATA CARD")]
         return text + "\n" + table.replace("\n   15.00", "\n   16.00")
 
-    assert changed(tmp_path, with_cut).matches(grid)
+    assert same(changed(tmp_path, with_cut), grid)
 
 
 @pytest.mark.parametrize(
@@ -225,13 +230,13 @@ def test_a_deck_that_gives_another_pattern_is_refused(tmp_path, change, cause):
 
 
 def test_text_is_read_whatever_its_suffix_encoding_and_packing(grid, tmp_path):
-    assert files.read(written(tmp_path, TEXTS, ".txt")).matches(grid)
-    assert files.read(tuple(FIXTURES / f"tripole{n}.out.xz" for n in "123")).matches(grid)
+    assert same(files.read(written(tmp_path, TEXTS, ".txt")), grid)
+    assert same(files.read(tuple(FIXTURES / f"tripole{n}.out.xz" for n in "123")), grid)
     text = "\n".join([HEADER, *(line for antenna in range(3) for line in lines(grid, antenna))])
     (tmp_path / "excel.txt").write_text(text.replace(",", "\t"), "utf-16")
     (tmp_path / "all.csv.xz").write_bytes(lzma.compress(text.encode()))
     for name in ("excel.txt", "all.csv.xz"):
-        assert files.read((tmp_path / name,)).matches(grid)
+        assert same(files.read((tmp_path / name,)), grid)
 
 
 def polar(grid, folder, header, sizes=(1, 1), turn=360):
@@ -266,7 +271,7 @@ POLAR = "Freq [MHz],Theta,Phi,Abs(Theta),Phase(Theta),Abs(Phi),Phase(Phi)"
     ],
 )
 def test_more_headings_and_units(grid, tmp_path, header, sizes):
-    assert polar(grid, tmp_path, header, sizes).matches(grid)
+    assert same(polar(grid, tmp_path, header, sizes), grid)
 
 
 @pytest.mark.parametrize(

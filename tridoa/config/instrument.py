@@ -47,15 +47,17 @@ class Instrument(Section):
     )
     patterns: Path | tuple[Path, Path, Path] | None = Field(
         default=None,
-        description="the antennas' patterns: three NEC-2 outputs, one for each driven antenna, "
-        "or one .npz or .csv table",
-        examples=[["x.out", "y.out", "z.out"]],
+        description="the antennas' patterns: one NEC-2 deck, whose three EX cards mark the "
+        "antennas; or a solver's three outputs; or one .npz or .csv table",
+        examples=["mast.nec"],
     )
-    min_elevation_deg: float = Field(
-        default=0,
-        ge=0,
+    min_elevation_deg: float | None = Field(
+        default=None,
+        ge=-90,
         le=80,
-        description="with patterns: the edge of the field of view, above the hemisphere's equator",
+        description="with patterns: the edge of the field of view, above the hemisphere's equator; "
+        "by default the whole sky in free space, and 0 over a ground",
+        examples=[10],
     )
     gain_tolerance_db: float = Field(
         default=0.1,
@@ -107,7 +109,7 @@ class Instrument(Section):
         if not isinstance(value, list | tuple):
             return value
         if len(value) not in (1, 3):
-            raise ValueError(f"name three NEC-2 files or one table, not {len(value)} files")
+            raise ValueError(f"name one file, or one for each antenna, not {len(value)} files")
         return value[0] if len(value) == 1 else value
 
     @model_validator(mode="after")

@@ -29,6 +29,7 @@ class Receiver:
     instrument: Instrument
     response: synthetic.Response
     band_hz: tuple[float, float]
+    min_elevation_deg: float
 
     @classmethod
     def of(cls, config: Config) -> Receiver:
@@ -38,15 +39,15 @@ class Receiver:
         if view := files.view_of(instrument):
             directional = synthetic.Directional(files.pattern_of(instrument), rate_hz, first_hz)
             low, high = np.clip(instrument.band, *view.band_hz).tolist()
-            return cls(instrument, directional, (low, high))
+            return cls(instrument, directional, (low, high), view.min_elevation_deg)
         if not instrument.antennas:
-            return cls(instrument, None, instrument.band)
+            return cls(instrument, None, instrument.band, instrument.min_elevation_deg or 0)
         antennas = Antennas.load(instrument.antennas)
 
         def response(frequency_cycles: Floats) -> synthetic.Complexes:
             return antennas.response_at(first_hz + frequency_cycles * rate_hz)
 
-        return cls(instrument, response, instrument.band)
+        return cls(instrument, response, instrument.band, instrument.min_elevation_deg or 0)
 
     @property
     def band_cycles(self) -> tuple[float, float]:
@@ -58,7 +59,7 @@ class Receiver:
     def directions(self, rng: np.random.Generator, *shape: int) -> Floats:
         """Unit vectors (*shape, 3), uniform over the field of view."""
         turn, height = rng.random((2, *shape))
-        return in_cap(turn, height, unit_pole(self.instrument), self.instrument.min_elevation_deg)
+        return in_cap(turn, height, unit_pole(self.instrument), self.min_elevation_deg)
 
     def draw(
         self, rng: np.random.Generator, records: int, sources: int = 1, **given: Any

@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from tridoa.base.errors import TridoaError
+from tridoa.base.progress import log
 from tridoa.config.instrument import Instrument
-from tridoa.sky.patterns import nec, table
+from tridoa.sky.patterns import nec, solver, table, wires
+from tridoa.sky.patterns.deck import Deck
 from tridoa.sky.patterns.grid import Grid
 from tridoa.sky.patterns.view import VIEW_FILE, View
 
@@ -33,7 +35,8 @@ def pattern_of(instrument: Instrument) -> Pattern:
         if not path.is_file():
             raise TridoaError(f"instrument.patterns names {path}, which is not a file")
     states = [path.stat() for path in paths]
-    return _pattern(paths, *((s.st_ino, s.st_size, s.st_ctime_ns) for s in states))
+    stamps = [(s.st_ino, s.st_size, s.st_ctime_ns) for s in states]
+    return _pattern(paths, instrument.band if _kind(paths[0]) == "deck" else None, *stamps)
 
 
 def view_of(instrument: Instrument) -> View | None:
@@ -66,21 +69,35 @@ def read(paths: tuple[Path, ...]) -> Grid:
         return table.read_text(paths)
     if kinds != ["nec"] * 3:
         raise TridoaError(
-            "instrument.patterns must name three NEC-2 outputs, one for each driven antenna, "
-            "or one .npz table, or one or three .csv tables"
+            "instrument.patterns must name one NEC-2 deck with three EX cards, or three NEC-2 "
+            "outputs, one for each driven antenna, or one .npz table, or one or three .csv tables"
         )
     return nec.read(paths)
 
 
-def _kind(path: Path) -> Literal["arrays", "text", "nec"]:
-    """NEC's output may have any suffix but a table's, and some suffixes serve both."""
+def _kind(path: Path) -> Literal["arrays", "text", "nec", "deck"]:
+    """NEC's files may have any suffix but a table's, and some suffixes serve both."""
     suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
-    if suffix in EITHER:
-        try:
-            return "nec" if nec.is_output(path) else "text"
-        except TridoaError as error:
-            raise TridoaError(f"{path}: {error}") from None
-    return "arrays" if suffix == ".npz" else "text" if suffix in TEXT_TABLES else "nec"
+    if suffix == ".npz":
+        return "arrays"
+    try:
+        if suffix in TEXT_TABLES or (suffix in EITHER and not nec.is_output(path)):
+            return "text"
+        return "deck" if nec.is_deck(path) else "nec"
+    except TridoaError as error:
+        raise TridoaError(f"{path}: {error}") from None
+
+
+def _solved(path: Path, band_hz: tuple[float, float]) -> Grid:
+    deck = Deck.read(path)
+    try:
+        grid = solver.solved(deck, band_hz)
+    except TridoaError as error:
+        raise TridoaError(f"{path}: {error}") from None
+    extended = any(card.name == "EK" and card.fields[0] != -1 for card in deck.cards)
+    for fault in wires.faults(deck.segments, grid.frequency_hz[[0, -1]], extended):
+        log.warning("%s: NEC's guidelines call this mesh unsound: %s", path, fault)
+    return grid
 
 
 def _is_stored(paths: tuple[Path, ...]) -> bool:
@@ -88,10 +105,12 @@ def _is_stored(paths: tuple[Path, ...]) -> bool:
 
 
 @lru_cache(2)
-def _pattern(paths: tuple[Path, ...], *states: object) -> Pattern:
+def _pattern(
+    paths: tuple[Path, ...], band_hz: tuple[float, float] | None, *states: object
+) -> Pattern:
     from tridoa.sky.patterns.smooth import Pattern
 
-    return Pattern(read(paths))
+    return Pattern(_solved(paths[0], band_hz) if band_hz and len(paths) == 1 else read(paths))
 
 
 _view = lru_cache(2)(View.of)

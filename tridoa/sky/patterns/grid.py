@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.sky.geometry import Floats
 
 Complexes = NDArray[np.complex128]
+Ground = Literal["none", "perfect", "finite"]
 
 FORMAT = 1
 MAX_POINTS = 2_000_000  # of one antenna: 2 degrees by 2 over the whole sphere, at 120 frequencies
@@ -40,9 +41,10 @@ class Grid:
     theta_deg: Floats
     phi_deg: Floats
     field: Complexes  # (frequency, theta, phi, antenna, component)
+    ground: Ground = "none"  # as far as its file says
 
     @classmethod
-    def of(cls, antennas: Sequence[Samples], names: Sequence[str]) -> Grid:
+    def of(cls, antennas: Sequence[Samples], names: Sequence[str], ground: Ground = "none") -> Grid:
         """`names` are what a message calls the antennas."""
         parts = []
         for samples, name in zip(antennas, names, strict=True):
@@ -58,7 +60,7 @@ class Grid:
                         f"{names[0]} and {name} disagree in {key}: "
                         f"{_describe(ours)} against {_describe(theirs)}"
                     )
-        return cls(axes[0], axes[1], axes[2], np.stack([field for _, field in parts], -2))
+        return cls(axes[0], axes[1], axes[2], np.stack([field for _, field in parts], -2), ground)
 
     def save(self, path: Path) -> None:
         """Write the `.npz` table that `instrument.patterns` can name."""
@@ -71,13 +73,7 @@ class Grid:
             phi_deg=self.phi_deg,
             e_theta=e_theta,
             e_phi=e_phi,
-        )
-
-    def matches(self, other: Grid) -> bool:
-        """Whether the two are the same, to the precision that `save` keeps."""
-        return self.field.shape == other.field.shape and all(
-            np.allclose(getattr(self, key), getattr(other, key), 1e-6, 1e-30)
-            for key in (*AXES, "field")
+            ground=self.ground,
         )
 
 

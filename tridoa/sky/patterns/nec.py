@@ -15,7 +15,7 @@ from tridoa.base.delimited import reading_text
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.sky.geometry import Floats
-from tridoa.sky.patterns.grid import MAX_POINTS, Grid, Samples
+from tridoa.sky.patterns.grid import MAX_POINTS, Grid, Ground, Samples
 
 MAX_BYTES = 150 * MAX_POINTS  # a point is a line of 120 characters
 
@@ -30,7 +30,7 @@ _SEGMENTS = re.compile(r"SEGMENTATION DATA(.*?)DATA CARD", re.S)
 _PHYSICAL = ("LD", "GN", "GD", "NT", "TL")
 _RANGE = re.compile(rf"RANGE[:=] *({_NUMBER}) *METERS")
 _GROUND = re.compile(r"(?:FINITE|PERFECT) GROUND")
-_DECK = re.compile(r"^G[WE]\b", re.M)
+_DECK = re.compile(r"^ *G[WEAH][ \t,]*\d", re.M | re.I)
 _BANNER_CHARACTERS = 8192
 _IDLE_SHARE = 1e-5  # of the largest voltage
 _SWEPT = "NEC sweeps only the first XQ or RP card after FR, so put an FR card before each RP"
@@ -42,6 +42,7 @@ class Run(NamedTuple):
     samples: Samples
     driven: frozenset[int]  # segments
     setting: dict[str, list[str]]  # by what a message calls each part
+    ground: Ground
 
 
 def read(paths: Sequence[Path]) -> Grid:
@@ -61,7 +62,7 @@ def read(paths: Sequence[Path]) -> Grid:
                     f"{a} and {b} disagree in their {part}; the decks must differ only in EX, "
                     "with all three antennas loaded in each"
                 )
-    return Grid.of([run.samples for run in runs], [str(path) for path in paths])
+    return Grid.of([run.samples for run in runs], [str(path) for path in paths], runs[0].ground)
 
 
 def is_output(path: Path) -> bool:
@@ -69,6 +70,13 @@ def is_output(path: Path) -> bool:
     with reading_text(path) as file:
         start = file.read(_BANNER_CHARACTERS)
     return "NUMERICAL ELECTROMAGNETICS CODE" in start or bool(_DECK.search(start))
+
+
+def is_deck(path: Path) -> bool:
+    """Whether the file is NEC's input, and not its output."""
+    with reading_text(path) as file:
+        start = file.read(20 * _BANNER_CHARACTERS)
+    return "STRUCTURE SPECIFICATION" not in start and bool(_DECK.search(start))
 
 
 def _run(path: Path) -> Run:
@@ -79,10 +87,6 @@ def _run(path: Path) -> Run:
     text = text[max(text.find("STRUCTURE SPECIFICATION"), 0) :]  # a comment may say anything
     head, *sections = _FREQUENCY.split(text)
     if not sections:
-        if _DECK.search(head):
-            raise TridoaError(
-                "this is a deck; solve it with `nec2c -i DECK -o OUTPUT` and name the output"
-            )
         last = head.strip().rpartition("\n")[2].strip()[:100]
         raise TridoaError(f"it is not the output of a finished NEC-2 run: it ends with {last!r}")
     cards = [(name, " ".join(rest.split())) for name, rest in _CARD.findall(text)]
@@ -113,7 +117,10 @@ def _run(path: Path) -> Run:
         "RP card's mode": sorted({rest.partition(" ")[0] for name, rest in cards if name == "RP"}),
     }
     samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
-    return Run(_swept(samples, path), frozenset(driven), setting)
+    ground: Ground = "perfect" if _GROUND.search(text) else "none"
+    if "FINITE GROUND" in text:
+        ground = "finite"
+    return Run(_swept(samples, path), frozenset(driven), setting, ground)
 
 
 def _swept(samples: Samples, path: Path) -> Samples:

@@ -17,6 +17,7 @@ from tridoa.sky.geometry import Floats, angles_deg, transverse
 from tridoa.sky.patterns.grid import Complexes, Grid
 
 DEGREE = 3
+SAME_DEG = 0.05  # two NEC programs differ by less
 POLE_MARGIN_DEG = 1.0  # nearer than this, a slope along phi would be mostly the solver's rounding
 
 
@@ -66,6 +67,16 @@ class Pattern:
     def response(self, toward: ArrayLike, frequency_hz: ArrayLike) -> Complexes:
         """Matrices (..., antenna, axis), with voltages = response @ field."""
         return self.steering(toward, frequency_hz) @ transverse(toward).mT
+
+    def matches(self, other: Pattern, toward: Floats, band_hz: tuple[float, float]) -> bool:
+        """Whether two solutions are of the same antennas, whatever their grids."""
+        known_hz = self.grid.frequency_hz, other.grid.frequency_hz
+        low, high = max(band_hz[0], *(hz[0] for hz in known_hz)), min(hz[-1] for hz in known_hz)
+        hz = np.linspace(low, min(high, band_hz[1]), 24)[:, None]
+        ours, theirs = (each.steering(toward, hz).reshape(len(hz), -1, 6) for each in (self, other))
+        sizes = np.vecdot(ours, ours).real * np.vecdot(theirs, theirs).real
+        unlike = 1 - abs(np.vecdot(ours, theirs)) ** 2 / sizes
+        return low < high and bool(np.median(unlike.mean(1)) < np.radians(SAME_DEG) ** 2)
 
     def interpolation_error(self, axis: int) -> Floats:
         """At each point of the grid, about how far the splines along `axis` err, as a ratio.

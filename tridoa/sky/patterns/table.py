@@ -9,13 +9,23 @@ import zlib
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast, get_args
 
 import numpy as np
 
 from tridoa.base.delimited import Row, Table, reading_text
 from tridoa.base.errors import TridoaError
 from tridoa.sky.geometry import Floats
-from tridoa.sky.patterns.grid import AXES, COMPONENTS, FORMAT, MAX_POINTS, Complexes, Grid, Samples
+from tridoa.sky.patterns.grid import (
+    AXES,
+    COMPONENTS,
+    FORMAT,
+    MAX_POINTS,
+    Complexes,
+    Grid,
+    Ground,
+    Samples,
+)
 
 COLUMNS = "frequency_hz, theta_deg, phi_deg, e_theta_re, e_theta_im, e_phi_re and e_phi_im"
 _PARTS = {"re": "re", "real": "re", "im": "im", "imag": "im", "imaginary": "im"}
@@ -44,6 +54,9 @@ def read_arrays(path: Path) -> Grid:
                 raise ValueError(f"it has no array called {missing[0]}")
             if file.get("format", FORMAT) != FORMAT:
                 raise ValueError(f"its format is {file['format']}, not {FORMAT}")
+            ground = cast(Ground, str(file.get("ground", "none")))
+            if ground not in get_args(Ground):
+                raise ValueError(f"ground must be one of {', '.join(get_args(Ground))}")
             axes = [np.ravel(file[key]).astype(np.float64, casting="same_kind") for key in AXES]
             fields = [file[key] for key in COMPONENTS]
         shape = (3, *map(len, axes))
@@ -58,7 +71,7 @@ def read_arrays(path: Path) -> Grid:
     frequency, theta, phi = (axis.ravel() for axis in np.meshgrid(*axes, indexing="ij"))
     antennas = np.stack(fields, -1).astype(np.complex128).reshape(3, -1, 2)
     samples = [Samples(frequency, theta, phi, field) for field in antennas]
-    return Grid.of(samples, [f"{path}, antenna {number}" for number in (1, 2, 3)])
+    return Grid.of(samples, [f"{path}, antenna {number}" for number in (1, 2, 3)], ground)
 
 
 def read_text(paths: Sequence[Path]) -> Grid:

@@ -43,11 +43,17 @@ class View:
         """Refuse a pattern that does not cover the instrument's view, or covers it too coarsely."""
         grid, pole = pattern.grid, unit_pole(instrument)
         band_hz = covered_band(grid, instrument)
-        _check_angles(grid, pole, instrument.min_elevation_deg)
-        _check_smoothness(pattern, band_hz, pole, instrument.min_elevation_deg)
-        toward = spiral(FITTED_DIRECTIONS, pole, instrument.min_elevation_deg)
+        edge_deg = _edge_deg(grid, instrument)
+        _check_angles(grid, pole, edge_deg)
+        _check_smoothness(pattern, band_hz, pole, edge_deg)
+        toward = spiral(FITTED_DIRECTIONS, pole, edge_deg)
         antennas, misfit = correction.fitted(pattern, toward, band_hz)
-        return cls(antennas, band_hz, pole, instrument.min_elevation_deg, misfit)
+        return cls(antennas, band_hz, pole, edge_deg, misfit)
+
+    @property
+    def two_sided(self) -> bool:
+        """Whether the view reaches below the equator, so that k and -k may both lie in it."""
+        return self.min_elevation_deg < 0
 
     def place(self, frequency_hz: Floats) -> Floats:
         """From 0 to 1 across the band."""
@@ -119,6 +125,22 @@ def covered_band(grid: Grid, instrument: Instrument) -> tuple[float, float]:
             f"{low / 1e6:g} to {high / 1e6:g} MHz; extend them, or narrow instrument.band_hz"
         )
     return max(low, float(hz[0])), min(high, float(hz[-1]))
+
+
+def _edge_deg(grid: Grid, instrument: Instrument) -> float:
+    """Unless the user says otherwise, only a ground hides any of the sky."""
+    if instrument.min_elevation_deg is not None:
+        return instrument.min_elevation_deg
+    if grid.ground != "none":
+        return 0
+    first, last = grid.theta_deg[[0, -1]]
+    if first > 0.01 or last < 179.99:
+        raise TridoaError(
+            f"the patterns cover theta from {first:g} to {last:g} degrees and state no ground, so "
+            "a source behind them would be put in the wrong place; extend them from 0 to 180, or "
+            "set instrument.min_elevation_deg if no source can lie below that"
+        )
+    return -90
 
 
 def _check_angles(grid: Grid, pole: tuple[float, ...], edge_deg: float) -> None:
