@@ -2,52 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from tridoa.base.kernel import kernel
 from tridoa.estimator.spurs import FIRST_LINE_CELL
-from tridoa.estimator.threshold import CELL_BINS, END_OCTAVES
+from tridoa.estimator.threshold import END_OCTAVES
 from tridoa.firmware import links
 from tridoa.firmware.detection.formats import BEST_CLOCKS, PLACE_BITS, Formats, best
-from tridoa.firmware.detection.levels import FRACTION_BITS, LEVEL_CLOCKS, level, model_level
+from tridoa.firmware.detection.level_model import FRACTION_BITS
+from tridoa.firmware.detection.levels import LEVEL_CLOCKS, level
 from tridoa.firmware.detection.limits import Limits
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, write
 from tridoa.firmware.spectrum.accumulator import entries
 from tridoa.firmware.spectrum.formats import CHANNELS, EXPONENT_BITS, MANTISSA_BITS
 from tridoa.firmware.spectrum.sequencer import Sequencer
-from tridoa.firmware.spectrum.words import Ints
-
-
-class Cells(NamedTuple):
-    """Each is (records, cells)."""
-
-    level: Ints  # of the strongest bin
-    bin: Ints  # its number
-    quiet: Ints  # the level of the strongest bin in the quieter half
-
-
-@kernel
-def model(mantissa: Ints, exponent: Ints, peak: Ints, peak_bin: Ints, quiet: Ints) -> None:
-    """Fill the arrays of `Cells`."""
-    levels = np.empty(exponent.shape[1], np.int32)
-    for record in range(len(mantissa)):
-        x, y, z = mantissa[record, 0], mantissa[record, 1], mantissa[record, 2]
-        for k in range(len(levels)):
-            levels[k] = model_level(x[k] + y[k] + z[k], 2 * exponent[record, k])
-        levels[1] += END_OCTAVES << FRACTION_BITS
-        levels[-1] += END_OCTAVES << FRACTION_BITS
-        for cell in range(peak.shape[1]):
-            k = cell * CELL_BINS
-            a, b, c, d = levels[k], levels[k + 1], levels[k + 2], levels[k + 3]
-            low, high = max(a, b), max(c, d)
-            peak[record, cell], quiet[record, cell] = max(low, high), min(low, high)
-            peak_bin[record, cell] = k + (2 + (d > c) if high > low else 0 + (b > a))
 
 
 class CellStore(Block):

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
 from tridoa.estimator.spurs import DYNAMIC_RANGE_OCTAVES
 from tridoa.estimator.threshold import (
     CELL_BINS,
     END_BINS,
-    FIRST_CELL_OCTAVES,
     QUIET_EACH_SIDE,
     QUIET_IN_ALL,
     REACH_CELLS,
@@ -24,72 +20,13 @@ from tridoa.estimator.threshold import (
 from tridoa.firmware import links
 from tridoa.firmware.detection.cells import CellStore
 from tridoa.firmware.detection.formats import PLACE_BITS, Formats, mirrored
-from tridoa.firmware.detection.levels import FRACTION_BITS, OCTAVE, table
+from tridoa.firmware.detection.level_model import FRACTION_BITS
+from tridoa.firmware.detection.levels import table
+from tridoa.firmware.detection.peak_model import FIRST_CELL_LEVELS
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, stage
-from tridoa.firmware.spectrum.words import Ints
 
-FIRST_CELL_LEVELS = FIRST_CELL_OCTAVES * OCTAVE
 SIDES = {"below": range(-REACH_CELLS, 0), "above": range(1, REACH_CELLS + 1)}
-
-
-@kernel
-def model_mirrored(index: int, count: int) -> int:
-    """`formats.mirrored`, for this many bins or cells."""
-    return -1 - index if index < 0 else min(index, 2 * count - 1 - index)
-
-
-@kernel
-def _model_inward(k: int, cells: int) -> int:
-    """Where a peak casts its shade from."""
-    return min(max(k, END_BINS), cells * CELL_BINS - 1 - END_BINS)
-
-
-@kernel
-def model(
-    level: Ints,
-    peak_bin: Ints,
-    quiet: Ints,
-    searched: NDArray[np.bool_],
-    shade: NDArray[np.int64],
-    limits: NDArray[np.int64],
-    found: NDArray[np.bool_],
-) -> None:
-    """Set `found` (records, cells) for the peaks among `Cells`. `limits` are `Levels`."""
-    ratio, _, dither, spur = limits
-    cells = level.shape[1]
-    around = np.empty(cells + 2 * REACH_CELLS, np.int32)
-    counts = np.empty((2, cells), np.int32)
-    for record in range(len(level)):
-        levels, bins, loudest = level[record], peak_bin[record], 0
-        for place in range(len(around)):
-            around[place] = quiet[record, model_mirrored(place - REACH_CELLS, cells)]
-        for cell in range(cells):
-            loudest = max(loudest, levels[cell])
-        for side in range(2):
-            near, count = around[side * (REACH_CELLS + 1) :], counts[side]
-            for cell in range(cells):
-                bar, total = np.int32(levels[cell] - ratio - (cell == 0) * FIRST_CELL_LEVELS), 0
-                for step in range(REACH_CELLS):
-                    total += near[cell + step] < bar
-                count[cell] = total
-        for cell in range(cells):
-            below, above, own = counts[0, cell], counts[1, cell], levels[cell]
-            if min(below, above) < QUIET_EACH_SIDE or below + above < QUIET_IN_ALL:
-                continue
-            shaded, silent = False, 0
-            for other in range(max(cell - SHADE_CELLS, 0), min(cell + SHADE_CELLS + 1, cells)):
-                distance = _model_inward(bins[other], cells) - _model_inward(bins[cell], cells)
-                skirt = levels[other] - shade[abs(distance)] * OCTAVE
-                shaded |= skirt + (other < cell) > own
-            for step in range(2 * REACH_CELLS + 1):
-                silent += step != REACH_CELLS and around[cell + step] < dither
-            found[record, cell] = (
-                searched[bins[cell]]
-                and not shaded
-                and (own >> FRACTION_BITS) + DYNAMIC_RANGE_OCTAVES > loudest >> FRACTION_BITS
-                and (silent < REACH_CELLS or own >= spur)
-            )
 
 
 def _window(p: Pipeline, name: str, value: Any, reach: int) -> dict[int, Any]:

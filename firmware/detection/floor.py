@@ -5,13 +5,10 @@ from __future__ import annotations
 import enum
 from typing import Any
 
-import numpy as np
 from amaranth import Array, Cat, Module, Mux, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
 from tridoa.estimator.job import FLOOR_CELLS, FLOOR_RANK, MOST_FLOOR_CELLS
 from tridoa.firmware import links
 from tridoa.firmware.detection.cells import CellStore
@@ -19,7 +16,6 @@ from tridoa.firmware.detection.formats import CELL_OFFSET, FLOOR_LINK, PLACE_BIT
 from tridoa.firmware.detection.levels import table
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block
-from tridoa.firmware.spectrum.words import Ints
 
 
 class Use(enum.IntEnum):
@@ -40,25 +36,6 @@ STEPS = [
     )
     for offset in offsets
 ]
-
-
-@kernel
-def model(levels: Ints, own: int, margin: int, chosen: NDArray[np.int64]) -> int:
-    """Fill `chosen` with the floor's cells, given one record's peak levels, and count them."""
-    quietest = chosen[:FLOOR_RANK]  # borrowed until the quartile is known
-    quietest[:] = np.iinfo(np.int32).max
-    for offset in FLOOR_CELLS:
-        if 0 < own + offset < len(levels) - 1:
-            level = np.int64(levels[own + offset])
-            for place in range(FLOOR_RANK):
-                quietest[place], level = min(quietest[place], level), max(quietest[place], level)
-    limit, count = quietest[-1] + margin, 0
-    for offset in FLOOR_CELLS:
-        usable = 0 < own + offset < len(levels) - 1 and count < MOST_FLOOR_CELLS
-        if usable and levels[own + offset] <= limit:
-            chosen[count] = own + offset
-            count += 1
-    return count
 
 
 class Floor(Block):

@@ -12,7 +12,7 @@ from tridoa.config import Config
 from tridoa.estimator.job import MOST_FLOOR_CELLS
 from tridoa.estimator.threshold import CELL_BINS, END_OCTAVES, REACH_CELLS
 from tridoa.firmware import links
-from tridoa.firmware.detection.levels import FRACTION_BITS
+from tridoa.firmware.detection.level_model import FRACTION_BITS
 from tridoa.firmware.hdl.staging import delay_strobe, stage
 from tridoa.firmware.spectrum.formats import EXPONENT_BITS, log2, power_bits
 

@@ -5,20 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from amaranth import Array, Cat, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
 from tridoa.estimator.hermitian import ENTRIES
 from tridoa.estimator.job import FLOAT_WORDS, JOB_WORDS, MOST_FLOOR_CELLS, POWER_WORDS, SIDE_OFFSETS
 from tridoa.estimator.threshold import CELL_BINS
 from tridoa.estimator.window import PEAK_OFFSETS
 from tridoa.firmware import links
-from tridoa.firmware.detection import floor, sums
-from tridoa.firmware.detection.detector import model_mirrored
 from tridoa.firmware.detection.formats import (
     FLOOR_LINK,
     PLACE_BITS,
@@ -26,31 +21,19 @@ from tridoa.firmware.detection.formats import (
     Formats,
     mirrored,
 )
+from tridoa.firmware.detection.job_model import FIRST_PEAK, FIRST_SIDE, job_fraction
 from tridoa.firmware.detection.levels import table
 from tridoa.firmware.detection.sums import COMMAND, LANES, PARTS, Send, Sums
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe
 from tridoa.firmware.spectrum.accumulator import Accumulator
-from tridoa.firmware.spectrum.formats import power_fraction
-from tridoa.firmware.spectrum.words import Ints
 
-# A job's powers are this many octaves above |DFT / N|^2 in ADC steps. Then 1,024 frames of a 16-bit
-# square wave stay under 2**42, and the processor can form third powers.
-JOB_OCTAVES = 1
 INTEGER_WORDS = ("bin", "average", "interpolate", "floor_bins")
-FIRST_POWER, FIRST_PEAK, FIRST_SIDE, FIRST_FLOOR, FLOOR_BINS = map(
-    JOB_WORDS.index, ("power_below", "peak_xx", "side_xx", "floor_xx", "floor_bins")
-)
 # In the floor, `offset` is a slot of FLOOR_LINK and a bin of its cell. `which` numbers an integer
 # word, or else a float word, which is `copied` from the settings.
 STEP = data.StructLayout(
     {"offset": signed(6), "command": COMMAND, "writes": 1, "copied": 1, "which": 2}
 )
-
-
-def job_fraction(frame_length: int) -> int:
-    """A job's power is an entry of the matrix over 2**this."""
-    return power_fraction(frame_length) - JOB_OCTAVES
 
 
 def _recipe() -> list[dict[str, Any]]:
@@ -94,40 +77,6 @@ def _recipe() -> list[dict[str, Any]]:
 
 
 STEPS = _recipe()
-
-
-@kernel
-def model(
-    mantissa: Ints,
-    exponent: Ints,
-    level: Ints,
-    floor_margin: int,
-    fraction: int,
-    records: NDArray[np.int64],
-    bins: NDArray[np.int64],
-    jobs: Ints,
-) -> None:
-    """Fill in the powers, sums and floor_bins of `jobs`, as the bits of floats."""
-    count, near = len(ENTRIES), np.empty(MOST_FLOOR_CELLS * CELL_BINS, np.int64)
-    cells = np.empty(MOST_FLOOR_CELLS, np.int64)
-    for source in range(len(bins)):
-        matrix, scale = mantissa[records[source]], exponent[records[source]]
-        job, centre = jobs[source], bins[source]
-        for place in range(len(PEAK_OFFSETS)):
-            k = near[place] = centre + PEAK_OFFSETS[place]
-            trace = matrix[0, k] + matrix[1, k] + matrix[2, k]
-            job[FIRST_POWER + place] = sums.model_float(trace, 2 * scale[k] - fraction)
-        sums.model(matrix, scale, near[: len(PEAK_OFFSETS)], fraction, job[FIRST_PEAK:][:count])
-        for place in range(len(SIDE_OFFSETS)):
-            near[place] = model_mirrored(centre + SIDE_OFFSETS[place], len(scale))
-        sums.model(matrix, scale, near[: len(SIDE_OFFSETS)], fraction, job[FIRST_SIDE:][:count])
-        used = CELL_BINS * floor.model(
-            level[records[source]], centre // CELL_BINS, floor_margin, cells
-        )
-        for place in range(used):
-            near[place] = cells[place // CELL_BINS] * CELL_BINS + place % CELL_BINS
-        sums.model(matrix, scale, near[:used], fraction, job[FIRST_FLOOR:][:count])
-        job[FLOOR_BINS] = sums.model_float(used, 0)
 
 
 class Gatherer(Block):

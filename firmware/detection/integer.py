@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tridoa.config import Config
 from tridoa.estimator import spurs, threshold
 from tridoa.estimator.job import FLOAT_WORDS, JOB_WORDS
-from tridoa.firmware.detection import cells, detector, gatherer, limits, products, ranking
+from tridoa.firmware.detection import job_model, level_model, peak_model
 from tridoa.firmware.hdl.probes import Trace
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.spectrum.formats import log2
@@ -31,7 +31,7 @@ class Sources(NamedTuple):
 
 def job_unit(config: Config) -> float:
     """What a job holds for a |DFT / N|^2 of one count squared."""
-    return float(2.0**gatherer.JOB_OCTAVES / 4**config.instrument.adc_shift)
+    return float(2.0**job_model.JOB_OCTAVES / 4**config.instrument.adc_shift)
 
 
 class IntegerFinder:
@@ -40,8 +40,8 @@ class IntegerFinder:
     def __init__(self, config: Config, settings: Settings) -> None:
         length = config.core.frame_length
         self.config, self.settings, self.searched = config, settings, settings.searched
-        self.limits = limits.model(length, settings.average, settings.threshold_code)
-        self.fraction = gatherer.job_fraction(length)
+        self.limits = level_model.model_limits(length, settings.average, settings.threshold_code)
+        self.fraction = job_model.job_fraction(length)
         self.shade = np.array(threshold.shade_octaves())
         self.orders = np.array(spurs.product_orders(config))
         given = dict(zip(FLOAT_WORDS, settings.floats, strict=True))
@@ -51,24 +51,26 @@ class IntegerFinder:
     def find(self, mantissa: Array, exponent: Array) -> Sources:
         """From mantissas (records, 9, bins) and exponents (records, bins)."""
         records, count = exponent.shape
-        coarse = cells.Cells(*np.empty((3, records, count // threshold.CELL_BINS), np.int32))
-        cells.model(mantissa, exponent, *coarse)
+        coarse = peak_model.Cells(*np.empty((3, records, count // threshold.CELL_BINS), np.int32))
+        peak_model.fill_cells(mantissa, exponent, *coarse)
         crowded = np.zeros(records, bool)
         if self.settings.every_bin:
             listed = np.where(self.searched, np.arange(count), -1)[None].repeat(records, 0)
         else:
             found = np.zeros(coarse.level.shape, bool)
-            detector.model(*coarse, self.searched, self.shade, np.array(self.limits), found)
+            peak_model.find_peaks(*coarse, self.searched, self.shade, np.array(self.limits), found)
             listed = np.full((records, self.config.core.max_sources), -1)
-            ranking.model(coarse.level, coarse.bin, found, listed, crowded)
+            peak_model.rank_peaks(coarse.level, coarse.bin, found, listed, crowded)
         record, bins = np.nonzero(listed >= 0)[0].copy(), listed[listed >= 0]
 
         product = np.zeros(len(bins), bool)
-        products.model(coarse.level, coarse.bin, self.orders, record, bins, product)
+        peak_model.flag_products(coarse.level, coarse.bin, self.orders, record, bins, product)
         jobs = self.blank_job.repeat(len(bins), 0)
         jobs[:, JOB_WORDS.index("bin")] = bins
         words, margin = jobs.view(np.int32), self.limits.floor
-        gatherer.model(mantissa, exponent, coarse.level, margin, self.fraction, record, bins, words)
+        job_model.fill_jobs(
+            mantissa, exponent, coarse.level, margin, self.fraction, record, bins, words
+        )
         return Sources(record, bins, jobs, product, crowded[record])
 
     def traces(self, sources: Sources) -> Iterator[tuple[str, Trace]]:

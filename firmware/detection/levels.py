@@ -3,42 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from math import log10
 from typing import Any
 
-import numpy as np
 from amaranth import C, Cat
 from amaranth.lib.memory import Memory
 
-from tridoa.base.kernel import kernel
-from tridoa.firmware.hdl.leading import highest_one, model_bit_length
+from tridoa.firmware.detection.level_model import FRACTION_BITS, FRACTIONS, LEADING_BITS
+from tridoa.firmware.hdl.leading import highest_one
 from tridoa.firmware.hdl.pipeline import Pipeline
-
-# A step is 1.1 %, and the noise in a trace of 1,024 frames is 1.8 %.
-FRACTION_BITS = 6
-OCTAVE = 1 << FRACTION_BITS
-LEADING_BITS = 7  # after a number's leading one, which decide its level's fraction
-FRACTIONS = np.floor(
-    OCTAVE * np.log2(1 + (np.arange(2**LEADING_BITS) + 0.5) / 2**LEADING_BITS)
-).astype(np.uint8)
 
 AS_LOGIC = {"ram_style": "registers", "logic_block": 1}  # for Vivado, and for Yosys
 NIBBLE = 4
 NORMALISE_CLOCKS = 3
 LEVEL_CLOCKS = NORMALISE_CLOCKS + 1
-
-
-def of_db(decibels: float) -> int:
-    """A ratio of powers as a difference of levels."""
-    return round(OCTAVE * decibels / (10 * log10(2)))
-
-
-@kernel
-def model_level(value: Any, octaves: Any = 0) -> Any:
-    """OCTAVE log2(value 2**octaves). A value of zero counts as one."""
-    place = model_bit_length(value | 1) - 1
-    leading = np.int64(value) << LEADING_BITS >> place
-    return (place + octaves) * OCTAVE + FRACTIONS[leading & 2**LEADING_BITS - 1]
 
 
 def level(p: Pipeline, name: str, value: Any, octaves: Any = 0, shape: Any = None) -> Any:

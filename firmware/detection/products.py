@@ -5,27 +5,22 @@ from __future__ import annotations
 from math import atan2
 from typing import Any
 
-import numpy as np
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
 from tridoa.config import Config
 from tridoa.estimator import spurs
 from tridoa.estimator.spurs import FIRST_LINE_CELL, PRODUCT_REACH_BINS, SKIRT_BINS
-from tridoa.estimator.threshold import CELL_BINS, LOBE_BINS
+from tridoa.estimator.threshold import LOBE_BINS
 from tridoa.firmware import links
 from tridoa.firmware.detection.cells import CellStore
 from tridoa.firmware.detection.formats import BEST_CLOCKS, PLACE_BITS, VERDICT_LINK, Formats, best
-from tridoa.firmware.detection.levels import of_db, table
+from tridoa.firmware.detection.levels import table
+from tridoa.firmware.detection.peak_model import SKIRT, UNDER_FIRST, UNDER_SECOND
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
-from tridoa.firmware.spectrum.words import Ints
 
-UNDER_FIRST, UNDER_SECOND = of_db(spurs.UNDER_FIRST_DB), of_db(spurs.UNDER_SECOND_DB)
-SKIRT = of_db(spurs.SKIRT_DB)
 # One line's bin is added or subtracted. If the sum is then a product's, it is `checked`.
 STEP = data.StructLayout({"second": 1, "adds": 1, "checked": 1, "mixed": 1})
 
@@ -43,44 +38,6 @@ def walk(config: Config) -> list[dict[str, int]]:
                     {"second": line, "adds": adds, "checked": checked, "mixed": order[1] != 0}
                 )
     return steps
-
-
-@kernel
-def model(
-    level: Ints,
-    peak_bin: Ints,
-    orders: NDArray[np.int64],
-    records: NDArray[np.int64],
-    bins: NDArray[np.int64],
-    product: NDArray[np.bool_],
-) -> None:
-    """Set `product` for the sources, which are in order of their records, that may be one."""
-    cells, first, second = level.shape[1], 0, 0
-    for source in range(len(bins)):
-        levels, where = level[records[source]], peak_bin[records[source]]
-        if source == 0 or records[source] != records[source - 1]:
-            first, second = _model_lines(levels, where)
-        own = levels[bins[source] // CELL_BINS]
-        if own + UNDER_FIRST < levels[first]:
-            for order in range(len(orders)):
-                m, n = orders[order, 0], orders[order, 1]
-                miss = bins[source] + PRODUCT_REACH_BINS - m * where[first] - n * where[second]
-                near = miss % (2 * CELL_BINS * cells) <= 2 * PRODUCT_REACH_BINS
-                product[source] |= near and (n == 0 or own + UNDER_SECOND < levels[second])
-
-
-@kernel
-def _model_lines(levels: Ints, bins: Ints) -> tuple[int, int]:
-    first, second, best = 0, 0, -1
-    for cell in range(FIRST_LINE_CELL, len(levels)):
-        if levels[cell] > best:
-            first, best = cell, levels[cell]
-    skirt, best = best - SKIRT, -1
-    for cell in range(FIRST_LINE_CELL, len(levels)):
-        reach = LOBE_BINS if levels[cell] > skirt else SKIRT_BINS
-        if levels[cell] > best and abs(bins[cell] - bins[first]) > reach:
-            second, best = cell, levels[cell]
-    return first, second
 
 
 class Products(Block):

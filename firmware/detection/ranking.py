@@ -4,49 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
 from tridoa.config import Config
 from tridoa.firmware import links
 from tridoa.firmware.detection.formats import Formats, outranks
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
-from tridoa.firmware.spectrum.words import Ints
 
 
 def list_length(config: Config) -> int:
     """Peaks kept in one scan. Long frames, whose scans outlast the work on eight, get more."""
     return min(config.core.max_sources, 8 if config.core.frame_length <= 32768 else 16)
-
-
-@kernel
-def model(
-    level: Ints,
-    peak_bin: Ints,
-    found: NDArray[np.bool_],
-    listed: NDArray[np.int64],
-    crowded: NDArray[np.bool_],
-) -> None:
-    """Put the strongest bins in `listed` (records, most), and say whether there were more."""
-    most = listed.shape[1]
-    levels, bins = np.empty(most + 1, np.int32), np.empty(most + 1, np.int32)
-    for record in range(len(level)):
-        count = 0
-        for cell in range(level.shape[1]):
-            if found[record, cell]:
-                place = min(count, most)
-                while place > 0 and levels[place - 1] < level[record, cell]:
-                    levels[place], bins[place] = levels[place - 1], bins[place - 1]
-                    place -= 1
-                levels[place], bins[place] = level[record, cell], peak_bin[record, cell]
-                count += 1
-        for place in range(min(count, most)):
-            listed[record, place] = bins[place]
-        crowded[record] = count > most
 
 
 class Ranking(Block):

@@ -5,31 +5,22 @@ from __future__ import annotations
 import enum
 from typing import Any
 
-import numpy as np
 from amaranth import Array, C, Cat, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
 from tridoa.estimator.hermitian import ENTRIES
 from tridoa.firmware import links
+from tridoa.firmware.detection.job_model import FLOAT_BIAS, FLOAT_BITS, GUARD_BITS, MOST_STEPS
 from tridoa.firmware.detection.levels import NORMALISE_CLOCKS, normalise
-from tridoa.firmware.hdl.leading import model_bit_length
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay
 from tridoa.firmware.spectrum.accumulator import entries
 from tridoa.firmware.spectrum.formats import CHANNELS, EXPONENT_BITS, MANTISSA_BITS
-from tridoa.firmware.spectrum.words import Ints
 
 LANES = 3
 PARTS = len(ENTRIES) // LANES
-# Terms are aligned to the greatest exponent among them. With these bits below a mantissa's, that
-# costs less than one of its steps in all.
-GUARD_BITS = 6
 GROWTH_BITS = 5  # for a sum of up to 32 bins
-MOST_STEPS = 15  # of the exponent, by which nothing is left of a term
-FLOAT_BITS, FLOAT_BIAS = 23, 127  # the fraction and the exponent's bias in single precision
 
 
 class Send(enum.IntEnum):
@@ -50,32 +41,6 @@ COMMAND = data.StructLayout(
         "send": range(len(Send)),
     }
 )
-
-
-@kernel
-def model_float(total: Any, octaves: int) -> int:
-    """The bits of total * 2**octaves, cut to a float. A negative total is negated by inverting."""
-    size = total ^ total >> 63
-    place = model_bit_length(size) - 1
-    fraction = size << FLOAT_BITS >> max(place, 0) & 2**FLOAT_BITS - 1
-    word = (total >> 63) << 31 | place + octaves + FLOAT_BIAS << FLOAT_BITS | fraction
-    return int(word) if size else 0
-
-
-@kernel
-def model(
-    mantissa: Ints, exponent: Ints, bins: NDArray[np.int64], fraction: int, words: Ints
-) -> None:
-    """Fill nine `words` with the floats of these bins' sum, over 2**fraction."""
-    scale = 0
-    for k in bins:
-        scale = max(scale, exponent[k])
-    for entry in range(len(words)):
-        total = np.int64(0)
-        for k in bins:
-            steps = min(scale - exponent[k], MOST_STEPS)
-            total += np.int64(mantissa[entry, k]) << GUARD_BITS >> 2 * steps
-        words[entry] = model_float(total, 2 * scale - GUARD_BITS - fraction)
 
 
 class Sums(Block):

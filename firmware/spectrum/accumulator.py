@@ -8,7 +8,6 @@ from amaranth import C, Cat, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from tridoa.config.detection import MAX_AVERAGE
 from tridoa.firmware.hdl.leading import bit_length
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.names import unique_name
@@ -16,6 +15,17 @@ from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.links import flow
 from tridoa.firmware.spectrum import bins
+from tridoa.firmware.spectrum.accumulator_model import (
+    DITHER_BITS,
+    DITHER_SHIFT,
+    FIRST_DITHER,
+    FIRST_NUDGE,
+    FULL_TOPS,
+    GUARD_BITS,
+    NUDGE_SHIFT,
+    SPARE_BITS,
+    TOP_SHIFT,
+)
 from tridoa.firmware.spectrum.banks import Banks, bank_link
 from tridoa.firmware.spectrum.formats import (
     BOOST_BITS,
@@ -26,23 +36,9 @@ from tridoa.firmware.spectrum.formats import (
     FACTOR_BITS,
     MANTISSA_BITS,
     PAIRS,
-    log2,
 )
 from tridoa.firmware.spectrum.words import lanes
 
-# A record's first frame may fill 3/4 of the largest trace. Later ones take an exponent more, so
-# they add at most 3/16, and a trace moves up an exponent before it would leave them no room.
-# The top bits of its three terms tell: below FULL_TOPS, it is under 25/32.
-TOP_SHIFT, FULL_TOPS = MANTISSA_BITS - 5, 23
-SPARE_BITS = FACTOR_BITS - BOOST_BITS - 1  # parts this short need no exponent in any frame
-# Products are rounded against the frame's number, bit-reversed. Plain rounding would make the same
-# error in every frame of a steady tone; these errors cancel.
-DITHER_BITS = log2(MAX_AVERAGE)
-DITHER_SHIFT = DROPPED_BITS - DITHER_BITS
-FIRST_DITHER = 1 << (DITHER_BITS - 1)
-# A bin's parts are rounded likewise, against two of those bits that change only every 16 frames.
-GUARD_BITS, NUDGE_SHIFT = 2, DITHER_BITS - 6
-FIRST_NUDGE = 1 << (GUARD_BITS - 1)
 FACTOR, SUM = signed(FACTOR_BITS + 2), signed(DROPPED_BITS + MANTISSA_BITS)
 # Strobes on a frame's `first` and `last` bins as they enter, and once the last is `written`. The
 # frame's `place` in its record answers from the clock after `first`.

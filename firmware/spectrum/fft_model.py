@@ -12,11 +12,66 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.base.kernel import kernel
-from tridoa.firmware.spectrum.formats import CHANNELS, COEFFICIENT_FRACTION, twiddle_stages
-from tridoa.firmware.spectrum.twiddle import BORN_STEPS, HALF, OLDER_STEPS, Factors
-from tridoa.firmware.spectrum.words import Ints
+from tridoa.firmware.spectrum.formats import (
+    CHANNELS,
+    COEFFICIENT_FRACTION,
+    Ints,
+    log2,
+    twiddle_gain,
+    twiddle_stages,
+)
+
+HALF = 1 << (COEFFICIENT_FRACTION - 1)
+
+EIGHTHS = 8
+# Point n of a block turns by n times its step. A frame begins with the real block and the three
+# that have just been born of it. Each four after those are the quarters of an older block.
+BORN_STEPS, OLDER_STEPS = (0, 2, 1, 5), (0, 4, 2, 6)
 
 BORN_ROWS = 10  # of factors, as `_split_real` reads them
+
+
+def prescale(words: int) -> NDArray[np.float64]:
+    """sqrt(1/2) on a real block's odd eighths, which the next butterfly turns by 45 degrees."""
+    return np.repeat(np.tile([1, 0.5**0.5], EIGHTHS // 2), words // EIGHTHS)
+
+
+class Factors:
+    """The factors for blocks of `words`. A whole turn is four times as many steps.
+
+    The second half of the real block, and so the imaginary part of the newborn one after it, still
+    has the last `prescale`, and is multiplied by sqrt 2 as well.
+    """
+
+    def __init__(self, frame_length: int, words: int) -> None:
+        self.words = words
+        unity = twiddle_gain(frame_length) * 2**COEFFICIENT_FRACTION
+        # Half a step more turns all channels alike, and lets inverted bits mirror an angle.
+        sine = np.sin(np.pi / 2 * (np.arange(words) + 0.5) / words)
+        self.quarter_wave = np.rint(unity * np.outer([1, 2**0.5], sine)).astype(np.int32)
+        real = np.repeat([unity, unity * 2**0.5], words // 2)
+        self.real = np.rint(real * (prescale(words) if words >= EIGHTHS else 1)).astype(np.int32)
+
+    def cosine_and_sine(self, step: int, *, enlarged: bool = False) -> Ints:
+        """(2, points), for a block with this step."""
+        quarter = self.quarter_wave[int(enlarged)]
+        wave = np.concatenate([quarter, quarter[::-1], -quarter, -quarter[::-1]])
+        angle = step * np.arange(self.words // 2)
+        return np.stack([wave[(angle + self.words) % len(wave)], wave[angle]])
+
+
+@cache
+def point_bins(frame_length: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Each point's bin, and whether it holds the DFT itself and not its conjugate.
+
+    Points 2**j up to 2**(j + 1) were born together. Put a zero after the leading one of a point's
+    number and reverse the bits: that is its bin of the whole spectrum, perhaps in the mirror half.
+    """
+    point, bits = np.arange(frame_length // 2), log2(frame_length)
+    place = point + (1 << np.frexp(point)[1] >> 1)
+    whole = sum((place >> bit & 1) << (bits - 1 - bit) for bit in range(bits))
+    mirrored = np.asarray(whole > frame_length // 2)
+    return np.where(mirrored, frame_length - whole, whole), mirrored
 
 
 def _block_words(frame_length: int) -> list[int]:

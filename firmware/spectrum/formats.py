@@ -5,8 +5,13 @@ from __future__ import annotations
 from math import log2 as exact_log2
 from math import sqrt
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.estimator.window import shape
+
+Ints = NDArray[np.int32]
 
 CHANNELS = 3
 LANE_BITS = 16  # of each channel's sample, whatever the ADC's width

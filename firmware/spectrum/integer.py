@@ -12,18 +12,17 @@ from numpy.typing import NDArray
 from tridoa.base.kernel import kernel
 from tridoa.config import Config
 from tridoa.firmware.hdl.probes import Trace
-from tridoa.firmware.links import MARK_BITS
-from tridoa.firmware.spectrum import accumulator_model, bins, fft_model, monitor, sequencer, window
+from tridoa.firmware.spectrum import accumulator_model, fault_model, fft_model, window_model
 from tridoa.firmware.spectrum.formats import (
     CHANNELS,
     ENTRIES,
     EXPONENT_BITS,
     MANTISSA_BITS,
+    Ints,
     log2,
     spectrum_bits,
     word_bits,
 )
-from tridoa.firmware.spectrum.words import Ints
 
 Array = NDArray[Any]
 BATCH_SAMPLES = 2**16  # records are given about so much at a time, which stays in the cache
@@ -40,12 +39,12 @@ class Tables(NamedTuple):
 
 @cache
 def _tables(length: int) -> Tables:
-    number, mirrored = bins.model(length)
+    number, mirrored = fft_model.point_bins(length)
     parts = fft_model.places(length).reshape(-1, 2, CHANNELS)
     # To swap a point's parts is to conjugate it, and to turn all its channels alike.
     real = np.where(mirrored[:, None], parts[:, 0], parts[:, 1])[np.argsort(number)]
     return Tables(
-        np.repeat(window.coefficients(length), CHANNELS),
+        np.repeat(window_model.coefficients(length), CHANNELS),
         fft_model.factors(length),
         np.ascontiguousarray(real.T),
     )
@@ -75,7 +74,7 @@ class IntegerSpectra:
             _gather(part, 0, self.average, self.adc, *self.tables, work, mantissa, exponent, faults)
             if marks is not None:
                 marked = marks[first * self.length : (first + step) * self.length]
-                faults |= np.bitwise_or.reduce(marked.reshape(count, -1), 1) % 2**MARK_BITS
+                faults |= np.bitwise_or.reduce(marked.reshape(count, -1), 1) & fault_model.MARKS
             yield mantissa, exponent, faults
 
     def traces(self, samples: Array) -> Iterator[tuple[str, Trace]]:
@@ -86,7 +85,7 @@ class IntegerSpectra:
 
         words = np.empty(frames.shape, np.int32)
         for frame, out in zip(frames, words, strict=True):
-            window.model(frame, self.tables.weights, adc_bits, adc_shift, out)
+            window_model.apply_window(frame, self.tables.weights, adc_bits, adc_shift, out)
         bits = [word_bits(length, adc_bits, 0, 0)] * CHANNELS
         yield "window", Trace("xyz", bits, words.reshape(-1, CHANNELS).copy(), owners)
 
@@ -141,8 +140,8 @@ def _gather(
     parts = work[2].reshape(2 * CHANNELS, -1)
     for frame in range(len(frames)):
         record, place = divmod(first_place + frame, average)
-        faults[record] |= monitor.model(frames[frame], lowest, highest)
-        window.model(frames[frame], weights, bits, shift, words)
+        faults[record] |= fault_model.frame_faults(frames[frame], lowest, highest)
+        window_model.apply_window(frames[frame], weights, bits, shift, words)
         points = fft_model.transform(words, spare, factors)
         for channel in range(CHANNELS):
             re, im, place_of = parts[2 * channel], parts[2 * channel + 1], places[channel]
@@ -151,4 +150,4 @@ def _gather(
         parts[:, 0] = 0
         accumulator_model.add_frame(parts, place, mantissa[record], exponent[record], spare)
         if place == average - 1:
-            faults[record] |= sequencer.model_dead(mantissa[record])
+            faults[record] |= fault_model.model_dead(mantissa[record])

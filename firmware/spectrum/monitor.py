@@ -4,36 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
 from tridoa.config import Config
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.links import FAULT_BITS, MARK_BITS, SAMPLE, flow
 from tridoa.firmware.spectrum.formats import CHANNELS
-from tridoa.sky.rows import Flag
-
-CLIPPED, DEAD = int(Flag.CLIPPED), int(Flag.DEAD)
-
-
-@kernel
-def model(samples: NDArray[np.int16], lowest: int, highest: int) -> int:
-    """The faults of one frame (N * 3,), apart from its marks."""
-    low = high = samples[0]
-    for n in range(len(samples)):
-        low, high = min(low, samples[n]), max(high, samples[n])
-    faults = CLIPPED if low <= lowest or high >= highest else 0
-    for channel in range(CHANNELS):
-        n = channel
-        while n < len(samples) and samples[n] == samples[channel]:
-            n += CHANNELS
-        if n >= len(samples):
-            faults |= DEAD
-    return faults
 
 
 def at_rail(lane: Any, lowest: int, highest: int) -> Any:

@@ -4,35 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
-from tridoa.base.kernel import kernel
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe
 from tridoa.firmware.links import AVERAGE, FAULT_BITS, MATRIX, SUMMARY, flow
 from tridoa.firmware.spectrum.accumulator import FRAME_LINK, entries
+from tridoa.firmware.spectrum.fault_model import DEAD, QUIET_BITS
 from tridoa.firmware.spectrum.formats import CHANNELS, MANTISSA_BITS
-from tridoa.firmware.spectrum.monitor import DEAD
-from tridoa.firmware.spectrum.words import Ints
-
-# A channel is dead if it has under 2**-QUIET_BITS of the power in three quarters of the bins. A
-# source along an antenna silences it too, but in a few bins only.
-QUIET_BITS = 5
-
-
-@kernel
-def model_dead(mantissa: Ints) -> int:
-    """DEAD or 0, for a record's (9, bins)."""
-    x, y, z = mantissa[0], mantissa[1], mantissa[2]
-    quiet_x = quiet_y = quiet_z = np.int32(0)
-    for k in range(len(x)):
-        share = np.int32(x[k] + y[k] + z[k]) >> QUIET_BITS
-        quiet_x = np.int32(quiet_x + (x[k] < np.int32(share)))
-        quiet_y = np.int32(quiet_y + (y[k] < np.int32(share)))
-        quiet_z = np.int32(quiet_z + (z[k] < np.int32(share)))
-    return DEAD if 4 * max(quiet_x, quiet_y, quiet_z) >= 3 * len(x) else 0
 
 
 class Sequencer(Block):

@@ -4,53 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from amaranth import Array, C, Cat, Module, Mux, Signal, signed
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, ram
-from tridoa.firmware.spectrum.formats import COEFFICIENT_FRACTION, log2, twiddle_gain
-from tridoa.firmware.spectrum.words import LEAD_CLOCKS, Ints, announced
+from tridoa.firmware.spectrum.fft_model import BORN_STEPS, EIGHTHS, HALF, OLDER_STEPS, Factors
+from tridoa.firmware.spectrum.formats import COEFFICIENT_FRACTION, log2
+from tridoa.firmware.spectrum.words import LEAD_CLOCKS, announced
 
-HALF = 1 << (COEFFICIENT_FRACTION - 1)
 FACTOR = signed(COEFFICIENT_FRACTION + 1)
-EIGHTHS = 8
-# Point n of a block turns by n times its step. A frame begins with the real block and the three
-# that have just been born of it. Each four after those are the quarters of an older block.
-BORN_STEPS, OLDER_STEPS = (0, 2, 1, 5), (0, 4, 2, 6)
 LUT_ROM_DEPTH = 128
-
-
-def prescale(words: int) -> NDArray[np.float64]:
-    """sqrt(1/2) on a real block's odd eighths, which the next butterfly turns by 45 degrees."""
-    return np.repeat(np.tile([1, 0.5**0.5], EIGHTHS // 2), words // EIGHTHS)
-
-
-class Factors:
-    """The factors for blocks of `words`. A whole turn is four times as many steps.
-
-    The second half of the real block, and so the imaginary part of the newborn one after it, still
-    has the last `prescale`, and is multiplied by sqrt 2 as well.
-    """
-
-    def __init__(self, frame_length: int, words: int) -> None:
-        self.words = words
-        unity = twiddle_gain(frame_length) * 2**COEFFICIENT_FRACTION
-        # Half a step more turns all channels alike, and lets inverted bits mirror an angle.
-        sine = np.sin(np.pi / 2 * (np.arange(words) + 0.5) / words)
-        self.quarter_wave = np.rint(unity * np.outer([1, 2**0.5], sine)).astype(np.int32)
-        real = np.repeat([unity, unity * 2**0.5], words // 2)
-        self.real = np.rint(real * (prescale(words) if words >= EIGHTHS else 1)).astype(np.int32)
-
-    def cosine_and_sine(self, step: int, *, enlarged: bool = False) -> Ints:
-        """(2, points), for a block with this step."""
-        quarter = self.quarter_wave[int(enlarged)]
-        wave = np.concatenate([quarter, quarter[::-1], -quarter, -quarter[::-1]])
-        angle = step * np.arange(self.words // 2)
-        return np.stack([wave[(angle + self.words) % len(wave)], wave[angle]])
 
 
 class Twiddle(Block):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,41 +9,15 @@ from amaranth import Array, Module, Mux, Shape, Signal
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
 from tridoa.config import Config
-from tridoa.estimator.window import shape
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, ram
 from tridoa.firmware.links import flow
-from tridoa.firmware.spectrum.formats import (
-    COEFFICIENT_FRACTION,
-    LANE_BITS,
-    WINDOW_GAIN,
-    WINDOWED_FRACTION,
-    word_bits,
-)
-from tridoa.firmware.spectrum.twiddle import EIGHTHS, prescale
-from tridoa.firmware.spectrum.words import Ints, lanes
-
-DROPPED_BITS = COEFFICIENT_FRACTION - WINDOWED_FRACTION
-HALF = 1 << (DROPPED_BITS - 1)
-
-
-@cache
-def coefficients(frame_length: int) -> Ints:
-    """The window as the hardware applies it."""
-    weights = shape(frame_length) * prescale(frame_length) * WINDOW_GAIN
-    return np.asarray(np.rint(weights * 2**COEFFICIENT_FRACTION), np.int32)
-
-
-@kernel
-def model(samples: NDArray[np.int16], weights: Ints, bits: int, shift: int, out: Ints) -> None:
-    """One frame. All three arrays have each sample's channels in turn."""
-    above, spare = np.int32(32 - bits - shift), np.int32(32 - bits)
-    for n in range(len(out)):
-        sample = np.int32(np.int32(np.int32(samples[n]) << above) >> spare)
-        out[n] = (np.int64(sample) * weights[n] + HALF) >> DROPPED_BITS
+from tridoa.firmware.spectrum.fft_model import EIGHTHS
+from tridoa.firmware.spectrum.formats import LANE_BITS, word_bits
+from tridoa.firmware.spectrum.window_model import DROPPED_BITS, HALF, coefficients
+from tridoa.firmware.spectrum.words import lanes
 
 
 def _holding(values: NDArray[Any]) -> Any:

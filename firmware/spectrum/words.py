@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from amaranth import signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import Out
-from numpy.typing import NDArray
 
 from tridoa.firmware.hdl.staging import READ_CLOCKS
 from tridoa.firmware.spectrum.formats import CHANNELS
-
-Ints = NDArray[np.int32]
 
 # Within the FFT, words are announced this long before they come. Each stage has then fetched its
 # operands from RAM by the time they do, and no word waits in a delay line.

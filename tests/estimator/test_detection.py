@@ -15,7 +15,7 @@ from tridoa.estimator.reference.peaks import Peaks
 from tridoa.estimator.reference.spectra import Spectra
 from tridoa.firmware.detection import gatherer, limits, sums
 from tridoa.firmware.detection.integer import IntegerFinder, job_unit
-from tridoa.firmware.detection.levels import OCTAVE, model_level
+from tridoa.firmware.detection.level_model import OCTAVE, model_level
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.sky.rows import Flag
 

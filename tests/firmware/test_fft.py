@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
 from tridoa.estimator.window import TERMS, shape
-from tridoa.firmware.spectrum import bins, fft_model, window
+from tridoa.firmware.spectrum import fft_model, window_model
 from tridoa.firmware.spectrum.formats import log2, spectrum_bits, spectrum_fraction
 
 LENGTHS = [256, 512, 1024, 2048, 4096, 8192, 2**17, 2**18]
@@ -17,10 +17,13 @@ ADC_NOISE = 12**-0.5
 
 def words_of(counts, bits=14, shift=0):
     frames, length, _ = counts.shape
-    words, weights = np.empty((frames, 3 * length), np.int32), window.coefficients(length).repeat(3)
+    words, weights = (
+        np.empty((frames, 3 * length), np.int32),
+        window_model.coefficients(length).repeat(3),
+    )
     for frame, out in zip(counts.astype(np.int16).reshape(frames, -1), words, strict=True):
         frame.flags.writeable = False
-        window.model(frame, weights, bits, shift, out)
+        window_model.apply_window(frame, weights, bits, shift, out)
         out[:] = fft_model.transform(out, np.empty_like(out), fft_model.factors(length))
     return words[:, fft_model.places(length)]
 
@@ -28,7 +31,7 @@ def words_of(counts, bits=14, shift=0):
 def spectra(counts, bits=14, shift=0):
     """The integer DFT / N and NumPy's, (frames, bins from 1, 3), in steps of the ADC."""
     length = counts.shape[1]
-    words, (number, mirrored) = words_of(counts, bits, shift), bins.model(length)
+    words, (number, mirrored) = words_of(counts, bits, shift), fft_model.point_bins(length)
     points = (words[:, 0::2] + 1j * words[:, 1::2]) / 2 ** spectrum_fraction(length)
     points = np.where(mirrored[:, None], points, points.conj())[:, np.argsort(number)]
     exact = np.fft.rfft((counts >> shift) * shape(length)[:, None], axis=1)[:, :-1] / length
@@ -37,7 +40,7 @@ def spectra(counts, bits=14, shift=0):
 
 def phases(length):
     """Of each bin: half a turn for each difference taken, and half a step for each twiddle."""
-    number, mirrored = bins.model(length)
+    number, mirrored = fft_model.point_bins(length)
     point = np.arange(length // 2)
     turns = np.bitwise_count(point) / 2
     for words in length >> np.arange(2, log2(length), 2):
