@@ -96,13 +96,6 @@ def test_a_file_saved_while_we_work_is_kept(tmp_path):
     assert listing(tmp_path) == {"rows.csv": "ours", "rows.csv.~1~": "mine"}
 
 
-def test_an_output_of_the_first_release_is_still_ours(tmp_path):
-    fill(tmp_path, {"rows.csv": "old"})
-    fill(files.cache_dir(), {"receipts/8ff8f3bc6ddc28ee55f5e1430c0c3b97": ""})
-    save(tmp_path / "rows.csv", "new")
-    assert listing(tmp_path) == {"rows.csv": "new"}
-
-
 @pytest.mark.parametrize("mode", ["a", "w"])
 def test_a_file_behind_a_descriptor_keeps_what_others_write_to_it(tmp_path, mode):
     with (tmp_path / "all.csv").open(mode, buffering=1) as stream:

@@ -180,9 +180,7 @@ def output_file(path: StrPath, kind: str) -> Iterator[Path]:
     def foreign() -> bool:
         if not (target.is_file() and target.stat().st_size):
             return False
-        mark = digest(kind, target)
-        listed = receipt.is_file() and mark.encode() in receipt.read_bytes()
-        return not (listed or (cache_dir() / "receipts" / mark).exists())  # where 0.1 kept them
+        return not (receipt.is_file() and digest(kind, target).encode() in receipt.read_bytes())
 
     if foreign():
         raise TridoaError(
