@@ -15,20 +15,12 @@ from typing import TYPE_CHECKING
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
+from tridoa.cli import config_options
 
 if TYPE_CHECKING:
-    from tridoa.config import Config
     from tridoa.link.listener import Listener
 
 USUAL_BUILD = Path("tridoa-run")
-OVERRIDES = {  # option: its table and key
-    "average": ("detection", "average"),
-    "every_bin": ("detection", "every_bin"),
-    "band": ("instrument", "band_hz"),
-    "antennas": ("instrument", "antennas"),
-    "hemisphere": ("instrument", "hemisphere"),
-    "tune": ("tuner", "centre_hz"),
-}
 LOG_EVERY_S = 10  # for the summary, where no terminal shows it
 
 
@@ -40,15 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--wait", type=_seconds, default=60, metavar="S", help="for a board that has gone (60)")
     add("--source", choices=("adc", "tones"), help="by default the ADC, if its clock is running")
     add("--build", type=Path, metavar="DIR", help=f"the bitstream's run ({USUAL_BUILD}, if any)")
-    add("--config", type=Path, metavar="FILE", help="by default ./tridoa.toml, or the build's")
+    config_options.add_file(add, "./tridoa.toml, or the build's")
 
-    add = parser.add_argument_group("the search").add_argument
-    add("--average", type=int, metavar="M", help="frames per record (so many that none is dropped)")
-    add("--every-bin", action="store_true", default=None, help="a row for every bin, not peak")
-    add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="search only here, in hertz")
-    add("--tune", type=float, metavar="HZ", help="the middle of the tuner's band")
-    add("--hemisphere", type=float, nargs=3, metavar=("X", "Y", "Z"), help="its pole (0 0 1)")
-    add("--antennas", type=Path, metavar="FILE.toml", help="correct for these antennas")
+    group = parser.add_argument_group(
+        "the search", "by default, enough frames are averaged that no record is dropped"
+    )
+    add = group.add_argument
+    config_options.add_overrides(add, "average", "every_bin", "band_hz", "tune_hz", "hemisphere")
+    config_options.add_overrides(add, "antennas")
     add("--background", type=Path, metavar="CAPTURE", help="a quiet interval, in the ADC's counts")
 
 
@@ -70,7 +61,7 @@ def main(args: argparse.Namespace) -> None:
         raise TridoaError(f"{args.output} exists; remove it or choose another name")
     build = args.build or (USUAL_BUILD if (USUAL_BUILD / "bitstream").is_dir() else None)
     networks = trained.of_run(build)
-    config, background = networks.configured(_config(args, build)), None
+    config, background = networks.configured(config_options.config(args, build)), None
     if args.background:
         from tridoa.engines.locating import measure_background
 
@@ -85,20 +76,6 @@ def main(args: argparse.Namespace) -> None:
     )
     with closing(listener), _until_told(args.seconds) as stopping:
         _write(listener, args.output, stopping)
-
-
-def _config(args: argparse.Namespace, build: Path | None) -> Config:
-    from tridoa.config import file
-
-    recorded = build and not args.config and (args.build or not file.DEFAULT_PATH.exists())
-    config = file.recorded_config(build) if build and recorded else file.load(args.config)
-    if args.tune is not None and config.tuner.decimation == 1:
-        raise TridoaError("a frequency to tune to needs a core with a tuner")
-    tables: dict[str, dict[str, object]] = {}
-    for option, (table, key) in OVERRIDES.items():
-        if (value := getattr(args, option)) is not None:
-            tables.setdefault(table, {})[key] = value
-    return config.replace(**tables)
 
 
 @contextmanager

@@ -9,20 +9,15 @@ from typing import TYPE_CHECKING
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.cli import capture_options
+from tridoa.cli import capture_options, config_options
+from tridoa.config import file
 from tridoa.engines.names import ENGINES
 
 if TYPE_CHECKING:
     from tridoa.captures import Capture
-    from tridoa.config import Config
     from tridoa.engines.locator import Locator
 
 OUTPUTS = {"output": "rows", "emitters": "emitters", "plot": "plot"}  # option: kind of file
-KEYWORDS = (  # of `prepared`
-    *("engine", "port", "build", "frame_length", "average", "max_sources", "every_bin"),
-    *("antennas", "background", "hemisphere", "decimation", "tune_hz"),
-)
-INSTRUMENT_KEYS = ("gain_tolerance_db", "delay_tolerance_ns", "adc_shift")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,38 +31,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--log-frequency", action="store_true", help="give the plot a logarithmic frequency axis")
 
     add = parser.add_argument_group("the search").add_argument
-    add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="search only here, in hertz")
-    add("--frame-length", type=int, metavar="N", help="samples per FFT, 256 to 262144 (4096)")
-    add("--average", type=int, metavar="M", help="frames per record, 1 to 1024 (1)")
-    add("--max-sources", type=int, metavar="N", help="rows per record, 1 to 1024 (8)")
-    add("--every-bin", action="store_true", default=None, help="a row for every bin, not peak")
+    config_options.add_overrides(add, "band_hz", "frame_length", "average", "max_sources")
+    config_options.add_overrides(add, "every_bin", "decimation", "tune_hz", "hemisphere")
     add("--background", type=Path, metavar="CAPTURE", help="a quiet interval, to be subtracted")
-    add("--decimation", type=int, metavar="N", help="a tuner, for bins N times narrower: 8 to 256")
-    add("--tune", dest="tune_hz", type=float, metavar="HZ", help="the middle of the tuner's band")
-    add("--hemisphere", type=float, nargs=3, metavar=("X", "Y", "Z"), help="its pole (0 0 1)")
 
     add = parser.add_argument_group("the instrument").add_argument
-    add("--antennas", type=Path, metavar="FILE.toml", help="correct for these antennas")
-    add("--gain-tolerance-db", type=float, metavar="DB", help="RMS, if not calibrated (0.1)")
-    add("--delay-tolerance-ns", type=float, metavar="NS", help="RMS, if not calibrated (0.1)")
-    add("--adc-shift", type=int, metavar="N", help="bits by which samples are shifted left (0)")
+    config_options.add_overrides(add, "antennas", "gain_tolerance_db", "delay_tolerance_ns")
+    config_options.add_overrides(add, "adc_shift")
     add("--engine", choices=ENGINES, default="fixed", help="by default fixed, which equals the RTL")
     add("--port", metavar="PORT", help="the serial port of the board, for that engine")
     add("--build", type=Path, metavar="DIR", help="use a run's networks and configuration")
-    add("--config", type=Path, metavar="FILE", help="by default the build's, or ./tridoa.toml")
+    config_options.add_file(add, "the build's, or ./tridoa.toml")
     capture_options.add_arguments(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     from tridoa.base.files import output_file
+    from tridoa.base.kernel import start_without_blas
     from tridoa.engines.locating import prepared
+    from tridoa.engines.options import KEYWORDS
 
     named = _outputs(args)
+    start_without_blas()
     with ExitStack() as stack:
         # A file that may not be replaced is refused before any work is done.
         files = {key: stack.enter_context(output_file(named[key], OUTPUTS[key])) for key in named}
-        options = {key: getattr(args, key) for key in KEYWORDS}
-        options |= capture_options.options(args) | {"config": _config(args), "band_hz": args.band}
+        options = {key: value for key, value in vars(args).items() if key in KEYWORDS}
+        options["config"] = file.chosen(args.config, args.build)
         source = args.capture if len(args.capture) > 1 else args.capture[0]
         summary = _write(*stack.enter_context(prepared(source, **options)), files, args)
     for line in summary:
@@ -91,19 +81,6 @@ def _outputs(args: argparse.Namespace) -> dict[str, Path]:
         else:
             format_of(path)
     return named
-
-
-def _config(args: argparse.Namespace) -> Config:
-    from tridoa.config import file
-
-    if args.build and not args.config:
-        config = file.recorded_config(args.build)
-    else:
-        config = file.load(args.config)
-    given = {k: value for k in INSTRUMENT_KEYS if (value := getattr(args, k)) is not None}
-    if "adc_shift" in given and args.adc_bits:  # the two must fit the lane together
-        given["adc_bits"] = args.adc_bits
-    return config.replace(instrument=given) if given else config
 
 
 def _write(

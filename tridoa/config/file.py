@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from tridoa.base.errors import TridoaError
+from tridoa.base.progress import log
 from tridoa.base.tomlfile import read_toml
 from tridoa.config import Config
 
@@ -35,6 +36,20 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
         raise TridoaError(f"{file}: {error}") from None
     anchored: Config = _anchor(config, file.absolute().parent)
     return anchored
+
+
+def chosen(path: Path | None, build: Path | None = None, last_run: Path | None = None) -> Config:
+    """The configuration that wins: `path`, that of `build`, ./tridoa.toml, or that of `last_run`.
+
+    `build` is a run that is used as it stands, and `last_run` one that the command carries on from.
+    """
+    if path is None and build is not None:
+        # The run has its own copy of any patterns, which may have changed or moved since.
+        return recorded_config(build).replace(instrument={"patterns": None})
+    if path is None and last_run is not None and not os.path.lexists(DEFAULT_PATH):
+        log.info("using the run's own configuration, %s", last_run / CONFIG_FILE)
+        return recorded_config(last_run)
+    return load(path)
 
 
 def recorded_config(path: str | os.PathLike[str]) -> Config:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,36 +14,24 @@ from tridoa.captures.baseband import EDGE_BINS
 from tridoa.config import Config
 from tridoa.config.core import Core
 from tridoa.config.instrument import DEFAULT_BAND
+from tridoa.config.overrides import changes
 
 LOWEST_BINS = 2  # a line below this many bins merges with the zero level, and is not reported
 CLEAR_BINS = 8  # and one above this many is clear of it
 SUMS = 256  # to which a long frame is cut down, to look at its lowest bins
 LINE = 30  # times their median power: noise does not reach it in 10^9 bins
 
-TABLES = {  # of the keys that `locate` can override
-    "frame_length": "core",
-    "max_sources": "core",
-    "average": "detection",
-    "every_bin": "detection",
-    "antennas": "instrument",
-    "band_hz": "instrument",
-    "hemisphere": "instrument",
-    "decimation": "tuner",
-    "tune_hz": "tuner",
-}
-KEYS = {"tune_hz": "centre_hz"}  # where a table has another name for one
-
 
 def config_for(
     capture: Capture, config: Config, *, fixed_frames: bool = False, **overrides: Any
 ) -> Config:
-    """`config` for a capture, with each override that is not None.
+    """`config` for a capture, with these `Overrides`.
 
     A frame length counts the capture's own samples, so for complex baseband it is doubled, unless
     the core is built already and has `fixed_frames`.
     """
     given = tuple(
-        (key, tuple(value) if key in ("band_hz", "hemisphere") else value)
+        (key, tuple(value) if np.ndim(value) else value)
         for key, value in overrides.items()
         if value is not None
     )
@@ -60,16 +47,11 @@ def _fitted(
     fixed_frames: bool,
     given: tuple[tuple[str, Any], ...],
 ) -> Config:
-    tables: dict[str, dict[str, Any]] = {name: {} for name in TABLES.values()}
-    for key, value in given:
-        tables[TABLES[key]][KEYS.get(key, key)] = Path(value) if key == "antennas" else value
+    tables = changes(config, dict(given))
     tables["instrument"]["sample_rate_hz"] = rate_hz
-    has_tuner = tables["tuner"].get("decimation", config.tuner.decimation) != 1
-    if "centre_hz" in tables["tuner"] and not has_tuner:
-        raise TridoaError("a frequency to tune to needs a decimation")
     if offset_hz is None:
         return config.replace(**tables)
-    if has_tuner:
+    if tables["tuner"].get("decimation", config.tuner.decimation) != 1:
         raise TridoaError(
             "complex baseband is tuned already; for narrower bins, leave out the decimation and "
             "raise --frame-length"

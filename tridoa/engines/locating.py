@@ -6,10 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +17,11 @@ from tridoa.base import machine
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log, task
 from tridoa.captures import Block, Capture, Source, open_capture
-from tridoa.config import Config
+from tridoa.config import Config, file
 from tridoa.engines.backgrounds import Measured
-from tridoa.engines.fitting import TABLES, config_for, reaching_down
+from tridoa.engines.fitting import config_for, reaching_down
 from tridoa.engines.locator import Locator
+from tridoa.engines.options import Options, split
 from tridoa.estimator.background import Background
 from tridoa.sky.rows import Rows
 
@@ -38,85 +38,44 @@ Watch = Callable[[int, Block, NDArray[np.float64]], object]
 _default = lru_cache(maxsize=1)(Config)
 
 
-def locate(
-    source: Source,
-    *,
-    engine: str = "fixed",
-    config: Config | None = None,
-    build: str | Path | None = None,
-    frame_length: int | None = None,
-    average: int | None = None,
-    antennas: str | Path | None = None,
-    every_bin: bool | None = None,
-    max_sources: int | None = None,
-    background: Source | Background | None = None,
-    centre_frequency_hz: float | None = None,
-    start_time: str | datetime | np.datetime64 | None = None,
-    port: str | None = None,
-    decimation: int | None = None,
-    tune_hz: float | None = None,
-    **capture_options: Any,
-) -> Rows:
+def locate(source: Source, **options: Unpack[Options]) -> Rows:
     """Find the sources in a capture: a file, a file for each channel, or an array (samples, 3).
 
-    Returns a structured array with a row for each source in each record; see `tridoa.ROW`.
-    `frame_length`, `average`, `antennas`, `every_bin`, `max_sources` and the tuner's `decimation`
-    and `tune_hz` override `config`, which by default is that of `build`, or else the default one.
-    `background` is a capture of a quiet interval, to be subtracted, and `port` is the board's, for
-    that engine. Other keywords, such as `sample_rate_hz`, say how to read the capture: see
-    `tridoa.open_capture`.
+    Returns a structured array with a row for each source in each integration; see `tridoa.ROW`.
+    The keywords follow the options of `tridoa locate`:
+
+    - `engine`, `config`, `build`, `background` and `port`;
+    - `band` (or `band_hz`), `frame_length`, `average`, `max_sources`, `every_bin`, `decimation`,
+      `tune_hz`, `hemisphere`, `antennas`, `gain_tolerance_db`, `delay_tolerance_ns` and
+      `adc_shift`, which override the configuration;
+    - those of `tridoa.open_capture`, such as `sample_rate_hz`.
     """
-    with prepared(
-        source,
-        engine=engine,
-        config=config,
-        build=build,
-        frame_length=frame_length,
-        average=average,
-        antennas=antennas,
-        every_bin=every_bin,
-        max_sources=max_sources,
-        background=background,
-        centre_frequency_hz=centre_frequency_hz,
-        start_time=start_time,
-        port=port,
-        decimation=decimation,
-        tune_hz=tune_hz,
-        **capture_options,
-    ) as (capture, locator):
+    with prepared(source, **options) as (capture, locator):
         blocks = list(stream(capture, locator))
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 @contextmanager
-def prepared(
-    source: Source,
-    *,
-    engine: str = "fixed",
-    config: Config | None = None,
-    build: str | Path | None = None,
-    background: Source | Background | None = None,
-    port: str | None = None,
-    **options: Any,
-) -> Iterator[tuple[Capture, Locator]]:
-    """An open capture and its locator, from `locate`'s keywords, `band_hz` and `hemisphere`."""
-    overrides = {key: options.pop(key, None) for key in TABLES}
-    if config is None and build is not None:
-        from tridoa.config.file import recorded_config
-
-        # The run has its own copy of any patterns, which may have changed or moved since.
-        config = recorded_config(Path(build)).replace(instrument={"patterns": None})
-    config = config or _default()
-    bits, instrument = options.get("adc_bits"), config.instrument
+def prepared(source: Source, **options: Unpack[Options]) -> Iterator[tuple[Capture, Locator]]:
+    """An open capture and its locator."""
+    overrides, reading = split(options)
+    engine, build, port = options.get("engine", "fixed"), options.get("build"), options.get("port")
+    background = options.get("background")
+    config = options.get("config") or (file.chosen(None, Path(build)) if build else _default())
+    bits = reading.get("adc_bits")
+    if "adc_shift" in overrides:  # it and the width must fit the lane together
+        width = bits or config.instrument.adc_bits
+        config = config.replace(instrument={"adc_bits": width, "adc_shift": overrides["adc_shift"]})
+    instrument = config.instrument
     is_set = isinstance(background, Measured) and (
         background.config.instrument.rails == instrument.rails
     )
     may_widen = engine != "board" and not is_set
     if bits and may_widen and (instrument.adc_bits < bits <= 16 or instrument.adc_shift):
         config = config.replace(instrument={"adc_bits": bits})  # so that no bit is dropped
-    with open_capture(source, instrument=config.instrument, **options) as capture:
+    with open_capture(source, instrument=config.instrument, **reading) as capture:
         config = config_for(capture, config, fixed_frames=engine == "board", **overrides)
-        is_free = not (overrides["frame_length"] or build or isinstance(background, Background))
+        is_free = not ("frame_length" in overrides or build or isinstance(background, Background))
         if is_free and engine != "board":
             config = reaching_down(capture, config)
         if config.tuner.decimation > 1:
@@ -125,9 +84,9 @@ def prepared(
             background.check(config)
             background.check_scale(capture.scale, capture.name)
         elif background is not None and not isinstance(background, Background):
-            options |= {"start_time": None}
+            reading |= {"start_time": None}
             with open_capture(
-                background, instrument=config.instrument, like=capture, **options
+                background, instrument=config.instrument, like=capture, **reading
             ) as quiet:
                 background = _measured(quiet, config)
         instrument = config.instrument

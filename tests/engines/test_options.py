@@ -1,0 +1,55 @@
+import argparse
+
+import numpy as np
+import pytest
+
+import tridoa
+from tridoa.cli import locate, main
+from tridoa.config import Config, file
+from tridoa.engines.options import READING, Options
+
+PHASE = 2 * np.pi * 10.01e6 / 80e6 * np.arange(4096)
+FIELD = np.outer(np.cos(PHASE), [1, 0, 0]) + np.outer(np.sin(PHASE), [0, -1, 1]) / np.sqrt(2)
+COUNTS = np.rint(2000 * FIELD + np.random.default_rng(1).normal(0, 20, FIELD.shape)).astype("i2")
+
+
+def test_every_option_of_the_search_is_a_typed_keyword():
+    parser = argparse.ArgumentParser()
+    locate.add_arguments(parser)
+    options = vars(parser.parse_args(["sky.npz"])).keys()
+    outputs = {"capture", "output", "emitters", "plot", "log_frequency"}
+    assert (options - outputs) | READING <= Options.__annotations__.keys()
+
+
+def test_the_keywords_give_the_rows_of_the_options(tmp_path, capsys):
+    np.save(tmp_path / "sky.npy", COUNTS)
+    words = "--sample-rate 80e6 --band 9e6 11e6 --hemisphere 0 0 -1 --gain-tolerance-db 0.5"
+    assert main(["locate", str(tmp_path / "sky.npy"), *words.split()]) == 0
+    (line,) = np.genfromtxt(capsys.readouterr().out.splitlines(), delimiter=",", names=True)[None]
+    keywords = {"band": (9e6, 11e6), "hemisphere": np.array([0, 0, -1]), "gain_tolerance_db": 0.5}
+    (row,) = tridoa.locate(COUNTS, sample_rate_hz=80e6, **keywords)
+    assert row["elevation_deg"] == pytest.approx(-45, abs=0.2) and row["systematic_deg"] > 2
+    for name in ("azimuth_deg", "elevation_deg", "systematic_deg"):
+        assert row[name] == pytest.approx(line[name], rel=1e-3)
+    assert not len(tridoa.locate(COUNTS, sample_rate_hz=80e6, band_hz=[1e6, 2e6]))
+
+
+def test_a_misspelt_keyword_is_named_with_the_nearest():
+    with pytest.raises(tridoa.TridoaError, match=r"locate has no keyword averge.*mean average"):
+        tridoa.locate(COUNTS, sample_rate_hz=80e6, averge=1)
+
+
+def test_which_configuration_wins(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runs = {}
+    for name, average in (("build", 2), ("last", 4)):
+        runs[name] = tmp_path / name
+        runs[name].mkdir()
+        config = Config().replace(detection={"average": average})
+        (runs[name] / file.CONFIG_FILE).write_text(config.model_dump_json())
+    assert file.chosen(None, None, runs["last"]).detection.average == 4
+    for name, average in (("named.toml", 1), ("tridoa.toml", 3)):
+        (tmp_path / name).write_text(f"[detection]\naverage = {average}\n")
+    given = [tmp_path / "named.toml", runs["build"], runs["last"]]
+    winners = [file.chosen(*[None] * n, *given[n:]).detection.average for n in range(3)]
+    assert winners == [1, 2, 3]
