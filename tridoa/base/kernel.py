@@ -26,7 +26,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-OPTIONS = {"error_model": "numpy"}
+OPTIONS: Any = {"error_model": "numpy"}
 BLAS = "scipy.linalg.cython_blas"
 _lock = threading.Lock()
 
