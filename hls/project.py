@@ -18,7 +18,7 @@ from tridoa.base.fingerprint import fingerprint
 from tridoa.base.progress import log, task
 from tridoa.config import Config
 from tridoa.config.hls import Hls
-from tridoa.hls import provenance
+from tridoa.hls import estimate, provenance
 from tridoa.hls.converting import graph, narrowing
 from tridoa.hls.converting.extract import extract, format_in
 from tridoa.hls.proving import csim, qkeras_check, vectors
@@ -135,6 +135,7 @@ def build_project(
         "qkeras": asdict(difference),
         "layers": _layers(network, dense),
         "rounding": rounding,
+        "estimate": estimate.of(network, config).model_dump(),
     }
     (folder / "hls.json").write_text(json.dumps(checked, indent=1) + "\n")
     origin = "chosen" if config.reuse_factor is None else "as given"

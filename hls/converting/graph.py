@@ -26,6 +26,12 @@ PROJECT = "tridoa_hls"
 INPUT = "features"
 MAX_WEIGHT_BITS = 32
 MAX_SUM_BITS = 128
+_OPTIONS_FROM_ARGUMENTS = r"""
+# As in: vivado_hls -f build_prj.tcl "csim=0 vsynth=1"
+if {[info exists ::argv]} {
+    foreach name [array names opt] { regexp "\\m$name=(\\w+)" $::argv unused opt($name) }
+}
+"""
 
 
 def convert(model: ExactModel, config: Hls, project: str = PROJECT) -> Any:
@@ -43,7 +49,7 @@ def convert(model: ExactModel, config: Hls, project: str = PROJECT) -> Any:
     settings = create_config(
         output_dir=".",
         project_name=project,
-        backend=config.backend.capitalize(),
+        backend=(config.backend or "vitis").capitalize(),  # Vivado HLS takes that C++ too
         part=config.part,
         clock_period=round(1000 / config.clock_mhz, 6),
         io_type="io_parallel",
@@ -78,6 +84,8 @@ def write(graph: Any, folder: Path, inputs: Floats, outputs: Floats) -> None:
         for name in ("hls4ml_config.yml", "build_lib.sh"):
             text = (work / name).read_text().replace(str(work), ".")
             (work / name).write_text(text.replace(graph.config.config["Stamp"], "csim"))
+        for options in work.glob("build_opt.tcl"):
+            options.write_text(options.read_text() + _OPTIONS_FROM_ARGUMENTS)
         np.savetxt(work / "tb_data/tb_input_features.dat", inputs, fmt="%.17g")
         np.savetxt(work / "tb_data/tb_output_predictions.dat", outputs, fmt="%.17g")
         shutil.copytree(work, folder, dirs_exist_ok=True)
@@ -118,7 +126,7 @@ class _Chain:
         origin = {"name": name, "step": self.index, "source_name": self.source_name}
         self.nodes.append(origin | {"n_in": self.size} | attributes)
         self.settings[name] = {"Precision": types}
-        self.format = form
+        self.format, self.is_cast = form, False
 
     def _affine(self, step: Affine) -> None:
         weight_format = format_of(step.weight)
@@ -172,6 +180,18 @@ class _Chain:
                 activ_param=2.0**-step.leak,
             )
         elif step.low > form.low:
-            self._activation("linear", form, _rounding(form, "AP_SAT_SYM"))
+            self._cast(form, _rounding(form, "AP_SAT_SYM"))
         elif form != self.format:
-            self._activation("linear" if form.signed else "relu", form, _rounding(form))
+            self._cast(form, _rounding(form))
+
+    def _cast(self, form: Format, result: str) -> None:
+        """A dense layer's own result type rounds and clips: if unsigned, it is the ReLU too.
+
+        A layer of its own would need a FIFO and two registers for every sum, at its full width.
+        """
+        last = self.nodes[-1]
+        if last["class_name"] == "Dense" and not self.is_cast:
+            self.settings[last["name"]]["Precision"]["result"] = result
+            last["step"], self.format, self.is_cast = self.index, form, True
+        else:
+            self._activation("linear" if form.signed else "relu", form, result)

@@ -13,7 +13,11 @@ ALLOWANCE_CLOCKS = 240
 class Hls(Section):
     """The hls4ml project, and the clock and part of the whole core."""
 
-    backend: Literal["vivado", "vitis"] = Field(default="vivado", description="vivado or vitis")
+    backend: Literal["vivado", "vitis"] | None = Field(
+        default=None,
+        description="vivado or vitis; by default a project that either builds",
+        examples=["vitis"],
+    )
     part: str = Field(
         default="xc7z020clg400-1", pattern=r"^[A-Za-z0-9_-]{1,64}$", description="Xilinx part"
     )
@@ -25,9 +29,17 @@ class Hls(Section):
         Field(
             default=None,
             description="products per multiplier, as one number or one per dense layer; "
-            f"by default few multipliers that finish within {ALLOWANCE_CLOCKS} clocks",
+            "by default few multipliers that keep up and meet the [budget]",
             examples=[[24, 128, 32]],
         )
+    )
+    multipliers: StrictInt | None = Field(
+        default=None,
+        ge=0,
+        le=4096,
+        description="multipliers that the layers of tridoa's own RTL share, or 0 to unroll it; "
+        "by default it follows the strategy, the reuse factors and the [budget]",
+        examples=[8],
     )
 
     @model_validator(mode="after")

@@ -29,14 +29,21 @@ _BULK = shutil.ignore_patterns(".*", "xsim.dir", "*.wdb")
 _HARMLESS = "[HLS 200-101]"
 
 
-def find(backend: str) -> list[str]:
-    """The command that builds a project of this back end, or an error saying what to install."""
+def find(backend: str | None) -> list[str]:
+    """The command of this back end, or with None of either, or an error saying what to install."""
     installed = {
         name: [[program, *words[1:]] for words in commands if (program := shutil.which(words[0]))]
         for name, commands in COMMANDS.items()
     }
-    if installed[backend]:
-        return installed[backend][0]
+    if usable := [
+        words for name in installed if backend in (name, None) for words in installed[name]
+    ]:
+        return usable[0]
+    if backend is None:
+        raise TridoaError(
+            f"vitis-run, vitis_hls or vivado_hls is not on PATH: install {_PRODUCTS['vitis']} or "
+            f"{_PRODUCTS['vivado']}, and source its settings64.sh"
+        )
     wanted = " or ".join(words[0] for words in COMMANDS[backend])
     other = next(name for name in COMMANDS if name != backend)
     instead = "which is installed" if installed[other] else "if that is what you have"
@@ -60,7 +67,7 @@ def build(config: Config, project: Path, folder: Path) -> list[finding.Finding]:
         provenance.record_hls_builds(work)
         if shutil.which("vivado"):
             expected["utilisation"] = "utilisation"
-            if config.hls.backend == "vivado":
+            if name == "vivado_hls":
                 command.append("vsynth=1")
             else:
                 with (work / "build_opt.tcl").open("a") as options:
