@@ -1,6 +1,9 @@
+import errno
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tridoa.base import files
+from tridoa.base import disk, files
 from tridoa.base.errors import TridoaError
 
 
@@ -232,3 +235,25 @@ def test_a_loop_of_links_is_named(tmp_path):
     (path := tmp_path / "rows.csv").symlink_to(path)
     with pytest.raises(TridoaError, match="leads back to itself"):
         save(path, "rows")
+
+
+def test_what_a_killed_run_left_is_removed_and_a_running_ones_is_not(tmp_path):
+    dying = "import os, sys; from tridoa.base import files\nwith files.atomic_file(sys.argv[1]): "
+    subprocess.run([sys.executable, "-c", dying + "os.kill(os.getpid(), 9)", tmp_path / "a.csv"])
+    assert len([*tmp_path.iterdir()]) == 1
+    with files.atomic_file(tmp_path / "b.csv") as running:
+        running.write_text("b")
+        with files.atomic_file(tmp_path / "c.csv") as file:
+            file.write_text("c")
+    assert {p.name: p.read_text() for p in tmp_path.iterdir()} == {"b.csv": "b", "c.csv": "c"}
+
+
+def test_a_full_disk_is_blamed_on_the_right_place(tmp_path):
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with pytest.raises(TridoaError, match=r"cannot write .*rows\.csv: No space"):
+        with files.atomic_file(tmp_path / "rows.csv"):
+            raise full
+    with pytest.raises(TridoaError, match="no room in the temporary folder"):
+        with files.atomic_file(tmp_path / "rows.csv"), disk.spool():
+            raise full
+    assert not [*tmp_path.iterdir()]

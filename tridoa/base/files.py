@@ -13,9 +13,10 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from tridoa.base import disk
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 
@@ -134,26 +135,31 @@ def resolved(path: StrPath) -> Path:
 
 @contextmanager
 def atomic_file(path: StrPath) -> Iterator[Path]:
-    """Yield a temporary sibling with the same suffix, which becomes `path` if the block succeeds.
+    """Yield a temporary file with the same suffix, which becomes `path` if the block succeeds.
 
     This replaces whatever is there. For a path that a user named, see `output_file`.
     """
     target = resolved(path)
     if target.is_dir():
         raise TridoaError(f"{path} is a folder; name a file")
-    temporary = target.with_name(f".tridoa-{os.urandom(6).hex()}{Path(path).suffix}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        temporary.touch()
-    except FileExistsError:
-        raise TridoaError(f"cannot write {path}: {Path(path).parent} is not a folder") from None
-    except OSError as error:
-        raise TridoaError(f"cannot write {path}: {error.strerror}") from None
-    try:
-        yield temporary
+    with ExitStack() as stack:
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            temporary = (
+                stack.enter_context(disk.workroom(target.parent)) / f"new{Path(path).suffix}"
+            )
+            temporary.touch()
+        except FileExistsError:
+            raise TridoaError(f"cannot write {path}: {Path(path).parent} is not a folder") from None
+        except OSError as error:
+            raise TridoaError(f"cannot write {path}: {error.strerror}") from None
+        try:
+            yield temporary
+        except OSError as error:
+            if error.errno in disk.NO_ROOM and error.filename in (None, str(temporary)):
+                raise TridoaError(f"cannot write {path}: {error.strerror}") from None
+            raise
         temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -89,6 +89,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (TridoaError, OSError) as error:
         print(f"tridoa: {error}", file=sys.stderr)
         return 1
+    except MemoryError as error:
+        print(f"tridoa: memory ran out{f': {error}' if error.args else ''}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("tridoa: interrupted", file=sys.stderr)
         return 130
