@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.config.tuner import OUTPUT_BITS
-from tridoa.estimator.per_source import RESULTS
 from tridoa.estimator.program import INTEGER_OFFSET
 from tridoa.firmware import links
-from tridoa.firmware.detection.integer import IntegerFinder, Sources
+from tridoa.firmware.detection.integer import IntegerDetector, Jobs
 from tridoa.firmware.hdl.probes import Trace
 from tridoa.firmware.interface.records import Records, pack
 from tridoa.firmware.interface.settings import Settings
@@ -21,6 +20,7 @@ from tridoa.firmware.processor.interpreter import Interpreter, program_of
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.network.fixed_point import Codes
 from tridoa.network.integer import Network
+from tridoa.results.rows import RESULTS
 
 Array = NDArray[Any]
 Marks = NDArray[np.uint8] | None
@@ -41,7 +41,7 @@ class Model:
         self.settings, self.network, self.predict = settings, network, predict or network.predict
         config = settings.config.tuned
         self.spectra = IntegerSpectra(config, settings.average)
-        self.finder = IntegerFinder(config, settings)
+        self.detector = IntegerDetector(config, settings)
         self.interpreter = _interpreter(program_of(config, network))
 
     def records(self, samples: Array, marks: Marks = None) -> Records:
@@ -72,17 +72,17 @@ class Model:
 
         return down_converter.model(settings.config, settings.tuning, samples, marks)
 
-    def sources(self, samples: Array, marks: Marks = None) -> tuple[Sources, Array]:
+    def sources(self, samples: Array, marks: Marks = None) -> tuple[Jobs, Array]:
         """The jobs, and the faults of each one's record."""
         found, faults, first = [], [], 0
         for mantissa, exponent, record_faults in self.spectra.records(*self.tuned(samples, marks)):
-            sources = self.finder.find(mantissa, exponent)
+            sources = self.detector.find(mantissa, exponent)
             faults.append(record_faults[sources.record])
             found.append(sources._replace(record=sources.record + first))
             first += len(mantissa)
         if len(found) == 1:
             return found[0], faults[0]
-        return Sources._make(map(np.concatenate, zip(*found, strict=True))), np.concatenate(faults)
+        return Jobs._make(map(np.concatenate, zip(*found, strict=True))), np.concatenate(faults)
 
     def traces(self, samples: Array, marks: Marks = None) -> Iterator[tuple[str, Trace]]:
         """What each of the core's probes should show, in the order of the data flow."""
@@ -93,10 +93,10 @@ class Model:
             yield "tuner", Trace((*"xyz", "marks"), bits, np.c_[tuned, tuned_marks], frames)
         yield from self.spectra.traces(tuned)
         sources, _ = self.sources(samples, marks)
-        yield from self.finder.traces(sources)
+        yield from self.detector.traces(sources)
         yield from self.processor_traces(sources)
 
-    def processor_traces(self, sources: Sources) -> Iterator[tuple[str, Trace]]:
+    def processor_traces(self, sources: Jobs) -> Iterator[tuple[str, Trace]]:
         """What the processor's probes should show."""
         network = self.network
         seen = [np.empty((0, network.inputs), np.int64)]
@@ -121,7 +121,7 @@ class Model:
             Trace(("value", "field"), bits, rows, frames.repeat(count), count, RESULTS),
         )
 
-    def _results(self, sources: Sources, predict: Callable[[Codes], Codes]) -> Array:
+    def _results(self, sources: Jobs, predict: Callable[[Codes], Codes]) -> Array:
         # The network is wired to the low bits of each feature.
         spare = 32 - self.network.input_format.width
 

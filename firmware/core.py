@@ -9,12 +9,12 @@ from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, ResetSigna
 from amaranth.lib.wiring import In, connect, flipped
 
 from tridoa.config import Config
-from tridoa.firmware.detection.finder import Finder
+from tridoa.firmware.detection.detector import Detector
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.interface.control import BinCost
+from tridoa.firmware.interface.control_status import ControlStatus, ports
 from tridoa.firmware.interface.settings import Settings
-from tridoa.firmware.interface.shell import Shell, ports
-from tridoa.firmware.processor.solver import Solver
+from tridoa.firmware.processor.processor import Processor
 from tridoa.firmware.spectrum.front_end import FrontEnd
 from tridoa.firmware.timing import clocks_per_record
 from tridoa.firmware.tuner.down_converter import DownConverter
@@ -42,7 +42,7 @@ class Core(Block):
                    holds instrument.adc_bits, shifted left by instrument.adc_shift and
                    sign-extended; tready is always 1
     sync           a rising edge stamps the next sample, and can align records to it; or tie to 0
-    m_axis_*       records of sixteen 32-bit beats, laid out as in tridoa.h; tlast ends a packet,
+    m_axis_*       records of 32-bit beats, laid out as in tridoa.h; tlast ends a packet,
                    which after a reset is one record; tkeep is always 0xf
     s_axil_*       registers, as in tridoa.h
     irq            high while an enabled event has not been cleared
@@ -59,11 +59,13 @@ class Core(Block):
         network_clocks: int,
         build_id: int,
     ) -> None:
-        self.interface = Shell(first, build_id=build_id, cost=bin_cost(first, network_clocks))
+        self.interface = ControlStatus(
+            first, build_id=build_id, cost=bin_cost(first, network_clocks)
+        )
         self.tuner = DownConverter(config) if config.tuner.decimation > 1 else None
         self.spectrum = FrontEnd(config.tuned)
-        self.detection = Finder(config.tuned)
-        self.processor = Solver(config.tuned, network)
+        self.detection = Detector(config.tuned)
+        self.processor = Processor(config.tuned, network)
         self.blocks = {k: v for k, v in vars(self).items() if isinstance(v, Block)}
         super().__init__({"aclk": In(1), "aresetn": In(1), **ports(first.address_map.address_bits)})
 
@@ -89,42 +91,45 @@ class Core(Block):
         return tuner | self.spectrum.probes() | self.detection.probes() | self.processor.probes()
 
     def _ports(self, m: Module) -> None:
-        shell = self.interface
-        connect(m, flipped(self.s_axis), shell.s_axis)
-        connect(m, flipped(self.m_axis), shell.m_axis)
-        connect(m, flipped(self.s_axil), shell.s_axil)
-        m.d.comb += [shell.sync.eq(self.sync), self.irq.eq(shell.irq)]
+        interface = self.interface
+        connect(m, flipped(self.s_axis), interface.s_axis)
+        connect(m, flipped(self.m_axis), interface.m_axis)
+        connect(m, flipped(self.s_axil), interface.s_axil)
+        m.d.comb += [interface.sync.eq(self.sync), self.irq.eq(interface.irq)]
 
     def _data_path(self, m: Module) -> None:
-        shell, detection, processor = self.interface, self.detection, self.processor
-        samples = shell.samples
+        interface, detection, processor = self.interface, self.detection, self.processor
+        samples = interface.samples
         if self.tuner:
             connect(m, samples, self.tuner.samples)
-            m.d.comb += [self.tuner.fresh.eq(shell.fresh), self.tuner.tuning.eq(shell.tuning)]
+            m.d.comb += [
+                self.tuner.fresh.eq(interface.fresh),
+                self.tuner.tuning.eq(interface.tuning),
+            ]
             samples = self.tuner.tuned
         connect(m, samples, self.spectrum.samples)
         connect(m, self.spectrum.record, detection.record)
         connect(m, detection.jobs, processor.jobs)
-        connect(m, detection.tickets, shell.tickets)
-        connect(m, processor.results, shell.results)
-        connect(m, detection.bins, shell.bins)
-        connect(m, processor.calibration, shell.calibration)
+        connect(m, detection.tags, interface.tags)
+        connect(m, processor.results, interface.results)
+        connect(m, detection.bins, interface.bins)
+        connect(m, processor.calibration, interface.calibration)
 
     def _oversight(self, m: Module) -> None:
         """The settings that the data path gets, and what it tells of its progress."""
-        shell, spectrum, detection = self.interface, self.spectrum, self.detection
+        interface, spectrum, detection = self.interface, self.spectrum, self.detection
         m.d.comb += [
-            spectrum.average.eq(shell.average),
-            detection.settings.eq(shell.active),
-            self.processor.page.eq(shell.active.page),
-            shell.began.eq(spectrum.began),
-            shell.start.eq(spectrum.record.start),
-            shell.summary.eq(spectrum.record.summary),
-            shell.busy.eq(detection.record.busy),
-            shell.tallies.frames.eq(spectrum.frames),
-            shell.tallies.clipped_frames.eq(spectrum.clipped_frames),
-            shell.tallies.overruns.eq(spectrum.overruns),
-            shell.tallies.dropped_records.eq(detection.dropped_records),
+            spectrum.average.eq(interface.average),
+            detection.settings.eq(interface.active),
+            self.processor.page.eq(interface.active.page),
+            interface.began.eq(spectrum.began),
+            interface.start.eq(spectrum.record.start),
+            interface.summary.eq(spectrum.record.summary),
+            interface.busy.eq(detection.record.busy),
+            interface.tallies.frames.eq(spectrum.frames),
+            interface.tallies.clipped_frames.eq(spectrum.clipped_frames),
+            interface.tallies.overruns.eq(spectrum.overruns),
+            interface.tallies.dropped_records.eq(detection.dropped_records),
         ]
 
     def _network(self, m: Module) -> None:

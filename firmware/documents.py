@@ -121,8 +121,8 @@ def register_page() -> str:
         "matrix run\nrow by row. `tridoa export` works all of them out from an antenna file.",
         _band_words(),
         "## Record",
-        f"Version {VERSION}. Version 1 was the first ten beats, with bits 30:19 of the status at "
-        "0, and `tridoa.decode` reads both.",
+        f"Version {VERSION}. Version 1 was the first 10 beats and version 2 the first 16, with the "
+        "later bits of the status at 0. `tridoa.decode` reads all three.",
         _table(
             ("Beat", "Field", "Type", "Meaning"),
             (

@@ -37,7 +37,7 @@ SUMMARY = data.StructLayout(
     }
 )
 # What the detection knows of a source that the estimator need not.
-TICKET = data.StructLayout({"product": 1, "crowded": 1, "last": 1})
+TAG = data.StructLayout({"product": 1, "crowded": 1, "last": 1})
 FIELD = range(16)
 
 
@@ -98,8 +98,8 @@ def job_link(bands: int) -> Any:
     )
 
 
-# Each job reserves its record's slot as it is done. While the outbox is `full`, none is begun.
-TICKET_LINK = wiring.Signature({"payload": Out(TICKET), "valid": Out(1), "full": In(1)})
+# Each job reserves its record's slot as it is done. While the packetiser is `full`, none is begun.
+TAG_LINK = wiring.Signature({"payload": Out(TAG), "valid": Out(1), "full": In(1)})
 
 # The computed fields of job number `slot`, counted from a reset. Jobs are `done` in order.
 SLOTS = 32

@@ -8,7 +8,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.config import Config
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.config.hls import ALLOWANCE_CLOCKS
-from tridoa.firmware.detection import finder
+from tridoa.firmware.detection import detector
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network.timetable import FRAME_SHARE_CLOCKS
 from tridoa.firmware.processor import budget
@@ -33,7 +33,7 @@ def clocks_per_record(
     sources = (
         max(settings.high_bin - settings.low_bin + 1, 2) if settings.every_bin else max_sources
     )
-    detection = finder.clocks(config.tuned, settings)
+    detection = detector.clocks(config.tuned, settings)
     reading = detection.record
     if sources > JOB_SLOTS:  # the later jobs wait for room, and keep the record busy meanwhile
         waits = sources - JOB_SLOTS + budget.MAX_STAGES - 1

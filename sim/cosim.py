@@ -15,6 +15,7 @@ from tridoa.base.progress import log
 from tridoa.config import Config
 from tridoa.firmware import timing, verilog
 from tridoa.firmware.network import module as network_rtl
+from tridoa.network import trained
 from tridoa.sim import blocks, own_rtl, plain_bench
 from tridoa.sim import coverage as coverage_of
 from tridoa.sim.core import suite
@@ -22,7 +23,6 @@ from tridoa.sim.harness import checker, failure, runner
 from tridoa.sim.harness.failure import Failure, Watch
 from tridoa.sim.harness.job import Job
 from tridoa.sim.network import against_csim
-from tridoa.training import trained
 
 FORMAT = 2  # of cosim.json
 REPLAY = "mismatch"  # the `only` that runs the last failure again

@@ -15,10 +15,10 @@ from tridoa.firmware import timing, verilog
 from tridoa.firmware.bit_exact import Model
 from tridoa.firmware.interface.records import FIELDS, shifted
 from tridoa.firmware.interface.registers import OFFSETS
+from tridoa.results.flags import Flag
 from tridoa.sim.harness import scenes
 from tridoa.sim.harness.job import Job
 from tridoa.sim.harness.rig import Rig
-from tridoa.sky.rows import Flag
 
 BENCH, STEPS, EXPECTED = "tridoa_check.v", "stimulus.hex", "expected.hex"
 GAP_SHARE = 0.05  # of the samples, which have an idle clock after them

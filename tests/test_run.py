@@ -13,11 +13,11 @@ import pytest
 import tridoa
 from tridoa import pipeline
 from tridoa.cli import main
+from tridoa.network import trained
 from tridoa.sim import cosim, coverage, plain_bench
 from tridoa.sim.core import suite
 from tridoa.sim.harness import lanes, runner
 from tridoa.sky import synthetic
-from tridoa.training import trained
 
 FRAME_LENGTH = 512  # an odd power of two, whose FFT ends differently from the default's
 
@@ -164,8 +164,8 @@ VALUES = r": expected 0x\w+.*, got 0x\w+"
     [
         ("weight", "full_rate", r"block network, frame \d+, item \d+, field result_0" + VALUES),
         ("twiddle", "full_rate", r"block fft, frame \d+, item \d+, field [xyz]" + VALUES),
-        ("enable", "back_pressure", r"back_pressure: block outbox, .*" + VALUES),
-        ("record", "full_rate", r"block outbox, frame 0, records: expected 8, got 7"),
+        ("enable", "back_pressure", r"back_pressure: block packetiser, .*" + VALUES),
+        ("record", "full_rate", r"block packetiser, frame 0, records: expected 8, got 7"),
         ("death", "full_rate", r"the simulator died"),
         ("deaf", "full_scale", r"block bus: expected a handshake, got none"),
     ],
@@ -200,7 +200,7 @@ def test_a_fault_that_shows_in_another_simulator_is_named_and_replayed(run, patc
     )
     monkeypatch.setenv("FAULT_enable", "on")
     found = failure(run, patched, "own-rtl").split("\n")[0]
-    assert re.match(r"1 of 4 cocotb tests failed; back_pressure: block outbox", found)
+    assert re.match(r"1 of 4 cocotb tests failed; back_pressure: block packetiser", found)
     assert (
         failure(run, patched, "replay", only="mismatch")
         .split("\n")[0]

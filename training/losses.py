@@ -31,7 +31,9 @@ def of_pattern(table: Any, outputs: Any) -> Any:
 
     The network's own error is fitted by its likelihood, and the other outputs by their distance.
     """
-    targets, a, b = Targets.of(table), outputs[:, :2], outputs[:, 2:4]
+    targets = Targets.of(table)
+    outputs = targets.own(outputs)
+    a, b = outputs[:, :2], outputs[:, 2:4]
     along = a + targets.lever[:, ::2] * b[:, :1] + targets.lever[:, 1::2] * b[:, 1:]
     toward = tf.math.l2_normalize(tf.concat([along, tf.ones_like(a[:, :1])], 1), 1)
     error = _length(toward - targets.toward, 3e-5)

@@ -6,12 +6,14 @@ to those of another source, and the network need not be shown any.
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tridoa.estimator.pattern_reference import Local
-from tridoa.sky.geometry import Floats
+from tridoa.estimator.pattern_constants import SIDE_OUTPUTS
+from tridoa.estimator.reference.pattern import Local
+from tridoa.sky.geometry import Floats, transverse
 from tridoa.sky.patterns.grid import Complexes
 from tridoa.sky.patterns.smooth import Pattern, null_vector
 from tridoa.sky.patterns.view import View, in_cap
@@ -30,15 +32,21 @@ class Targets(NamedTuple):
     toward: Any  # (n, 3), on the same side as the normal
     null: Any  # (n, 2): the imaginary part b
     magnification: Any  # (n, 1): its logarithm
-    polarisation: Any  # (n, 2): circularity and degree, less what the corrected field suggests
+    behind: Any  # (n, 1): 1 if the source is on the side away from the normal, else 0
+    polarisation: Any  # (n, 3): the wave's V, Q and U, less the corrected field's
 
     @classmethod
     def of(cls, table: Any) -> Targets:
         """From the columns of one array."""
-        return cls(table[:, :4], table[:, 4:7], table[:, 7:9], table[:, 9:10], table[:, 10:])
+        return cls._make(table[:, a:b] for a, b in pairwise((0, 4, 7, 9, 10, 11, 14)))
+
+    def own(self, outputs: Any) -> Any:
+        """Of a network's outputs, those of each source's side."""
+        front, back = outputs[:, :SIDE_OUTPUTS], outputs[:, -SIDE_OUTPUTS:]
+        return front + self.behind * (back - front)
 
 
-class Sources(NamedTuple):
+class Waves(NamedTuple):
     """Single waves."""
 
     toward: Floats
@@ -57,15 +65,15 @@ class Sources(NamedTuple):
         return np.asarray(degree * pure + (1 - degree) * np.eye(2) / 2)
 
 
-def draw(pattern: Pattern, view: View, rng: np.random.Generator, count: int) -> Sources:
+def draw(pattern: Pattern, view: View, rng: np.random.Generator, count: int) -> Waves:
     """From linear to circular, and from fully polarised to unpolarised."""
     turn, height, place, ratio, tilt, degree, *kinds = rng.random((10, count))
     edge = np.sin(np.radians(view.min_elevation_deg))
-    below = kinds[0] < min(BELOW_DENSITY * edge / (1 - edge), MAX_BELOW_SHARE)
+    below = kinds[0] < min(BELOW_DENSITY * edge / (1 - edge), MAX_BELOW_SHARE)  # none if edge < 0
     height = np.where(below, height * edge, edge + height * (1 - edge))
     low, high = view.band_hz
-    sources = Sources(
-        toward=in_cap(turn, height, view.pole, 0),
+    sources = Waves(
+        toward=in_cap(turn, (height + 1) / 2, view.pole, -90),
         frequency_hz=np.where(
             kinds[1] < LOW_SHARE, low * (high / low) ** place, low + place * (high - low)
         ),
@@ -74,10 +82,10 @@ def draw(pattern: Pattern, view: View, rng: np.random.Generator, count: int) -> 
         degree=np.where(kinds[3] < POLARISED_SHARE, 1, np.maximum(1.2 * degree - 0.2, 0)),
     )
     theta, known = np.degrees(np.arccos(sources.toward[:, 2])), pattern.grid.theta_deg
-    return Sources._make(each[(theta > known[0]) & (theta < known[-1])] for each in sources)
+    return Waves._make(each[(theta > known[0]) & (theta < known[-1])] for each in sources)
 
 
-def examples(pattern: Pattern, view: View, sources: Sources) -> tuple[Floats, Floats]:
+def examples(pattern: Pattern, view: View, sources: Waves) -> tuple[Floats, Floats]:
     """The features, and the columns of `Targets`."""
     toward, hz = sources[:2]
     correction = np.linalg.inv(view.antennas.response_at(hz))
@@ -104,15 +112,18 @@ def examples(pattern: Pattern, view: View, sources: Sources) -> tuple[Floats, Fl
         noise * np.sum(undone * (real @ undone), (1, 2)) * abs(np.linalg.det(real))
     ) / (np.linalg.det(slope) ** 2 * np.trace(real, axis1=1, axis2=2) + 1e-300)
 
-    circularity = sources.degree * 2 * sources.axial_ratio / (1 + sources.axial_ratio**2)
+    across = local.axes_across(sources.toward * side) @ transverse(sources.toward)
+    (along, cross), (_, aside) = np.moveaxis(across @ coherency @ across.mT, 0, -1)
     targets = np.column_stack(
         [
             local.lever.reshape(-1, 4),
             toward * side,
             np.clip(null[:, :2].imag, -2, 2),
             np.log(np.clip(magnification, *MAGNIFICATIONS)),
-            circularity * side[:, 0] - local.v,
-            sources.degree - local.degree,
+            side < 0,
+            -2 * cross.imag - local.v,
+            (along - aside).real - local.q.real,
+            2 * cross.real - local.q.imag,
         ]
     )
     return local.features(view.place(hz)), targets

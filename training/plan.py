@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tridoa.config import Config
-from tridoa.estimator import direction, pattern_constants
+from tridoa.estimator import direction
+from tridoa.estimator.pattern_constants import FEATURES, SIDE_OUTPUTS
 
 RATED_STEPS = 80_000
 
@@ -27,7 +28,7 @@ class Plan(NamedTuple):
 
 SHORT = Plan(direction.FEATURES, (32, 32), direction.OUTPUTS, 512, 2e-3)
 # The most that 48 multipliers finish in the time that each of 8 sources has in a frame of 4,096.
-PATTERNED = Plan(pattern_constants.FEATURES, (96, 96, 48), pattern_constants.OUTPUTS, 1024, 3.3e-3)
+PATTERNED = Plan(FEATURES, (96, 96, 48), SIDE_OUTPUTS, 1024, 3.3e-3)
 
 
 def plan(config: Config) -> Plan:

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.linalg
 
 from tridoa.config.training import Training
+from tridoa.network.trained import FloatNetwork
 from tridoa.sky.geometry import Floats
-from tridoa.training.trained import FloatNetwork
 
 FILL = 0.8  # of the range, which leaves room for inputs not seen in training and for the making up
 DAMPING = 1e-5  # a share of the mean square of a layer's inputs

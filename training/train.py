@@ -16,12 +16,13 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log, task
 from tridoa.config import Config
 from tridoa.config.training import Training
+from tridoa.network import trained
+from tridoa.network.trained import FloatNetwork
 from tridoa.sky.geometry import Floats
 from tridoa.sky.patterns import files
-from tridoa.training import keras_models, lessons, rounding, trained
+from tridoa.training import keras_models, rounding, tasks
 from tridoa.training.keras_models import LIMIT, STEPS_PER_CALL
 from tridoa.training.plan import plan
-from tridoa.training.trained import FloatNetwork
 
 USES, MAX_EXAMPLES, CHUNK_EXAMPLES = 32, 2_000_000, 30_000  # each example is used about so often
 QUANTISED_SHARE, QUANTISED_RATE = 0.1, 0.03  # of the steps, and of the peak rate
@@ -44,17 +45,17 @@ def build(config: Config, folder: Path) -> None:
     if own and not config.instrument.patterns:
         shutil.copyfile(trained.DEFAULT / "float.npz", folder / "float.npz")
     else:
-        school = School(config)
-        network = school.float_network()
+        trainer = Trainer(config)
+        network = trainer.float_network()
         network.save(folder / "float.npz")
         if not own:
-            model, errors = school.quantised(network, settings)
+            model, errors = trainer.quantised(network, settings)
             model.save(folder / "quantised.keras")
-            summary[f"{school.lesson.measure}_error_deg"] = errors
+            summary[f"{trainer.task.measure}_error_deg"] = errors
             log.info(
                 "On strong tones the network is %.3f degrees %s in float, and %.3f quantised.",
                 errors["float"]["strong_tones"],
-                school.lesson.against,
+                trainer.task.against,
                 errors["quantised"]["strong_tones"],
             )
     if own:
@@ -62,28 +63,28 @@ def build(config: Config, folder: Path) -> None:
     (folder / "training.json").write_text(json.dumps(summary, indent=2) + "\n")
 
 
-class School:
+class Trainer:
     """The examples for a configuration, and the two courses of training on them."""
 
     def __init__(self, config: Config) -> None:
         keras.utils.set_random_seed(config.training.seed)
         self.rng = np.random.default_rng(config.training.seed)
-        self.plan, self.lesson = plan(config), lessons.lesson(config)
+        self.plan, self.task = plan(config), tasks.task_for(config)
         count = np.clip(self.plan.steps * self.plan.batch // USES, CHUNK_EXAMPLES, MAX_EXAMPLES)
         parts = []
         with task("sky", count, " examples") as advance:
             for _ in range(count // CHUNK_EXAMPLES):
-                parts.append(np.hstack(self.lesson.examples(self.rng, CHUNK_EXAMPLES), dtype="f4"))
+                parts.append(np.hstack(self.task.examples(self.rng, CHUNK_EXAMPLES), dtype="f4"))
                 advance(CHUNK_EXAMPLES)
         self.table = np.concatenate(parts)
         self.some = self._rows(ROUNDING_EXAMPLES)[:, : self.plan.inputs].astype(np.float64)
-        self.held_out = self.lesson.held_out(self.rng)
+        self.held_out = self.task.held_out(self.rng)
 
     def float_network(self) -> FloatNetwork:
         """It learns on standardised features, whose scaling then goes into its first layer."""
         mean, spread = self.some.mean(0), np.maximum(self.some.std(0), MIN_SPREAD)
         model = keras_models.float_model(
-            self.plan, (self.some - mean) / spread, self.lesson.start, self.rng
+            self.plan, (self.some - mean) / spread, self.task.start, self.rng
         )
         shift, scale = np.array([mean, 1 / spread], np.float32)
         self._fit(
@@ -93,7 +94,7 @@ class School:
         network = FloatNetwork(
             (kernel / spread[:, None], bias - mean / spread @ kernel, *rest), LIMIT
         )
-        return rounding.filled(network, self.some, free_scale=self.lesson.free_scale)
+        return rounding.filled(network, self.some, free_scale=self.task.free_scale)
 
     def quantised(self, network: FloatNetwork, settings: Training) -> tuple[Any, Errors]:
         """The QKeras model with the widths of `settings`, and the errors on the way to it.
@@ -143,11 +144,11 @@ class School:
             peak * np.minimum(time / 0.02, 1) * (1 - time)
         )  # a short ramp up and a long one down
         with task(label, (calls + 1) * STEPS_PER_CALL, " steps") as advance:
-            keras_models.fit(model, self.lesson.loss, batches, rates, advance)
+            keras_models.fit(model, self.task.loss, batches, rates, advance)
 
     def _errors(self, model: Callable[[Floats], Floats]) -> dict[str, float]:
         return {
-            name: self.lesson.error_deg(targets, np.asarray(model(features), np.float64))
+            name: self.task.error_deg(targets, np.asarray(model(features), np.float64))
             for name, (features, targets) in self.held_out.items()
         }
 

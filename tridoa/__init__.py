@@ -20,18 +20,18 @@ if TYPE_CHECKING:
     from tridoa.engines.locator import Locator as Locator
     from tridoa.firmware.interface.records import decode as decode
     from tridoa.firmware.interface.settings import Settings as Settings
+    from tridoa.results.flags import Flag as Flag
+    from tridoa.results.rows import ROW as ROW
     from tridoa.sky.antennas import Antennas as Antennas
-    from tridoa.sky.rows import ROW as ROW
-    from tridoa.sky.rows import Flag as Flag
     from tridoa.survey import emitters as emitters
 
 _HOMES = {
     "Antennas": "sky.antennas",
     "Config": "config",
-    "Flag": "sky.rows",
+    "Flag": "results.flags",
     "KnownSource": "calibration",
     "Locator": "engines.locator",
-    "ROW": "sky.rows",
+    "ROW": "results.rows",
     "Settings": "firmware.interface.settings",
     "TridoaError": "base.errors",
     "calibrate": "calibration",

@@ -21,7 +21,7 @@ WAYS = 4  # of each multiplexer after that
 class Buffer(Block):
     """Keeps records until the host has `released` them, so that it can read them again.
 
-    The records of one average are all `stored` or all `dropped`: a part would pass for the whole.
+    An integration's records are all `stored` or all `dropped`: a part would pass for the whole.
     One of the `slots` is always free, for the record that is arriving.
     """
 
@@ -43,28 +43,34 @@ class Buffer(Block):
         beats = self.beats
         beat = Signal(range(len(BEATS)))
         slot = Signal.like(self.released)
-        count = Signal(16, init=1)  # of this average's records, with the one arriving
+        count = Signal(16, init=1)  # of this integration's records, with the one arriving
+        # Where the next word goes, and where this record and this integration began.
+        place, own, first = (
+            Signal(range(self.slots * len(BEATS)), name=name) for name in ("place", "own", "first")
+        )
+        following = Mux(stage(m, slot.all(), name="wraps"), 0, place + 1)
         last = Signal()
         overflowed = Signal()
         full = stage(m, (slot + 1)[: len(slot)] == self.released)
         with m.If(beats.valid):
-            m.d.sync += beat.eq(beat + 1)
+            m.d.sync += [beat.eq(beat + 1), place.eq(place + 1)]
             with m.If(beat == BEATS.index("status")):
                 m.d.sync += last.eq(beats.payload[STATUS["last"].lowest])
             with m.If(beat == len(BEATS) - 1):
-                m.d.sync += [count.eq(Mux(last, 1, count + 1)), overflowed.eq(0)]
+                m.d.sync += [beat.eq(0), count.eq(Mux(last, 1, count + 1)), overflowed.eq(0)]
                 with m.If(~(full | overflowed)):
-                    m.d.sync += slot.eq(slot + 1)
+                    m.d.sync += [slot.eq(slot + 1), place.eq(following), own.eq(following)]
                     with m.If(last):
-                        m.d.sync += self.stored.eq(self.stored + count)
+                        m.d.sync += [self.stored.eq(self.stored + count), first.eq(following)]
                 with m.Elif(last):
                     m.d.sync += [slot.eq(self.stored), self.dropped.eq(self.dropped + count)]
+                    m.d.sync += [place.eq(first), own.eq(first)]
                 with m.Else():
-                    m.d.sync += overflowed.eq(1)
+                    m.d.sync += [overflowed.eq(1), place.eq(own)]
         with m.If(self.clear):
-            counters = (beat, slot, count, overflowed, self.stored, self.dropped)
+            counters = (beat, slot, place, own, first, count, overflowed, self.stored, self.dropped)
             m.d.sync += [counter.eq(counter.init) for counter in counters]
-        self._banks(m, Cat(beat, slot))
+        self._banks(m, place)
         return m
 
     def _banks(self, m: Module, place: Any) -> None:
@@ -75,7 +81,7 @@ class Buffer(Block):
         # The address holds still, so only `start` is delayed to meet the answer.
         line = Pipeline(m, strobes=[access.start])
         words = []
-        for number in range(self.slots * len(BEATS) // BANK_WORDS):
+        for number in range(-(-self.slots * len(BEATS) // BANK_WORDS)):
             bank = ram(m, f"bank_{number}", 32, BANK_WORDS)
             chosen = stage(m, self.beats.valid & (place[inner:] == number))
             write(m, bank, within, word, chosen)

@@ -13,15 +13,15 @@ from tridoa.firmware import verilog
 from tridoa.firmware.boards.adc import Adc, pin_layout
 from tridoa.firmware.boards.buffer import Buffer
 from tridoa.firmware.boards.controls import Controls
-from tridoa.firmware.boards.feeder import Feeder
-from tridoa.firmware.boards.lamps import LAMPS, Lamps
+from tridoa.firmware.boards.injector import SampleInjector
+from tridoa.firmware.boards.leds import LEDS, Leds
 from tridoa.firmware.boards.packets import Packer, Unpacker
 from tridoa.firmware.boards.protocol import Source, Space
 from tridoa.firmware.boards.server import Server
 from tridoa.firmware.boards.tones import Tones
-from tridoa.firmware.boards.uart import Receiver, Transmitter
+from tridoa.firmware.boards.uart import UartReceiver, UartTransmitter
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
-from tridoa.firmware.interface.shell import ports
+from tridoa.firmware.interface.control_status import ports
 from tridoa.firmware.packaging.crossings import synchronised
 
 NAME = "tridoa_board"
@@ -33,7 +33,7 @@ class Design(Block):
     clock, locked   the core's clock, and whether its PLL has settled
     adc_clock, adc  the ADC's own clock, and its pins as registered by that
     rx, tx          the serial port
-    leds            see Lamps
+    leds            see Leds
     """
 
     def __init__(
@@ -41,20 +41,24 @@ class Design(Block):
     ) -> None:
         instrument = config.instrument
         self.address_bits = address_bits
-        self.receiver, self.transmitter = Receiver(bit_clocks), Transmitter(bit_clocks)
+        self.receiver, self.transmitter = UartReceiver(bit_clocks), UartTransmitter(bit_clocks)
         self.unpacker, self.packer, self.server = Unpacker(), Packer(), Server()
         self.controls = Controls(
             clock_hz=clock_hz, sample_rate_hz=instrument.sample_rate_hz, slots=slots
         )
-        self.tones, self.crossing, self.feeder = Tones(instrument), Adc(instrument), Feeder()
-        self.buffer, self.lamps = Buffer(slots), Lamps()
+        self.tones, self.crossing, self.injector = (
+            Tones(instrument),
+            Adc(instrument),
+            SampleInjector(),
+        )
+        self.buffer, self.led_driver = Buffer(slots), Leds()
         self.blocks = {k: v for k, v in vars(self).items() if isinstance(v, Block)}
         super().__init__(
             {
                 **dict.fromkeys(("clock", "locked", "adc_clock", "rx"), In(1)),
                 "adc": In(pin_layout(instrument.adc_bits)),
                 "tx": Out(1),
-                "leds": Out(LAMPS),
+                "leds": Out(LEDS),
             }
         )
 
@@ -92,7 +96,7 @@ class Design(Block):
         connect(m, self.packer.bytes, self.transmitter.bytes)
         connect(m, server.spaces[Space.BOARD], self.controls.access)
         connect(m, server.spaces[Space.RECORDS], self.buffer.access)
-        connect(m, server.spaces[Space.SAMPLES], self.feeder.access)
+        connect(m, server.spaces[Space.SAMPLES], self.injector.access)
         m.d.comb += [
             self.receiver.line.eq(self.rx),
             self.tx.eq(self.transmitter.line),
@@ -118,7 +122,7 @@ class Design(Block):
 
     def _samples(self, m: Module, stream: Any) -> None:
         controls = self.controls
-        sources = {Source.TONES: self.tones, Source.ADC: self.crossing, Source.HOST: self.feeder}
+        sources = {Source.TONES: self.tones, Source.ADC: self.crossing, Source.HOST: self.injector}
         with m.Switch(controls.session.source):
             for source, block in sources.items():
                 with m.Case(int(source)):
@@ -127,18 +131,18 @@ class Design(Block):
         m.d.comb += [block.tick.eq(controls.tick) for block in sources.values()]
         m.d.comb += [
             self.crossing.pins.eq(self.adc),
-            self.feeder.clear.eq(controls.clear),
+            self.injector.clear.eq(controls.clear),
             controls.adc_sample.eq(self.crossing.samples.valid),
             controls.adc_gap.eq(self.crossing.gap),
-            self.lamps.adc_sample.eq(self.crossing.samples.valid),
-            self.lamps.built_in.eq(controls.session.source == Source.TONES),
+            self.led_driver.adc_sample.eq(self.crossing.samples.valid),
+            self.led_driver.built_in.eq(controls.session.source == Source.TONES),
         ]
 
     def _records(self, m: Module, stream: Any) -> None:
         controls, buffer = self.controls, self.buffer
         beat = stage(m, stream.tdata)
         beat_valid = delay_strobe(m, stream.tvalid)
-        for block in (buffer, self.lamps):
+        for block in (buffer, self.led_driver):
             m.d.comb += [block.beats.payload.eq(beat), block.beats.valid.eq(beat_valid)]
             m.d.comb += block.clear.eq(controls.clear)
         m.d.comb += [
@@ -146,5 +150,5 @@ class Design(Block):
             buffer.released.eq(controls.released),
             controls.stored.eq(buffer.stored),
             controls.dropped.eq(buffer.dropped),
-            self.leds.eq(self.lamps.lit),
+            self.leds.eq(self.led_driver.lit),
         ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tridoa.base.errors import TridoaError
 from tridoa.firmware.boards import design
 from tridoa.firmware.boards.board import Board
-from tridoa.firmware.boards.lamps import LAMPS
+from tridoa.firmware.boards.leds import LEDS
 from tridoa.firmware.boards.protocol import BAUD
 
 TOP = "tridoa_top"
@@ -62,7 +62,7 @@ module {TOP} (
   input [{adc_bits - 1}:0] adc_x, adc_y, adc_z,
 {pulled}  input rx,
   output tx,
-  output [{LAMPS - 1}:0] leds
+  output [{LEDS - 1}:0] leds
 );
   wire core_clock, feedback, locked;  // {pll.output_hz / 1e6:g} MHz
   (* ICP_CURRENT = "12", LPF_RESISTOR = "8", MFG_ENABLE_FILTEROPAMP = "1", MFG_GMCREF_SEL = "2" *)
@@ -99,7 +99,7 @@ def constraints(board: Board, adc_bits: int, adc_hz: float) -> str:
         for port, hz in (("oscillator", board.oscillator_hz), ("adc_clock", adc_hz))
     ]
     driven = ("oscillator", "tx", "leds")
-    for port, ball in board.balls(adc_bits, LAMPS).items():
+    for port, ball in board.balls(adc_bits, LEDS).items():
         pull = "DOWN" if port.startswith("adc") else "NONE" if port.startswith(driven) else "UP"
         lines.append(f'LOCATE COMP "{port}" SITE "{ball}";')
         lines.append(f'IOBUF PORT "{port}" IO_TYPE=LVCMOS33 PULLMODE={pull};')

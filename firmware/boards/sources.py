@@ -59,7 +59,7 @@ class BoardCore:
 
 
 @dataclass(frozen=True)
-class Sources:
+class BoardFiles:
     """`texts` holds the Verilog, whose top is ecp5.TOP, and CONSTRAINTS."""
 
     texts: dict[str, str]
@@ -81,7 +81,7 @@ def _slots(board: Board, config: Config) -> int:
     return max(every_bin, 1 << int(config.core.max_sources).bit_length(), FEWEST_SLOTS)
 
 
-def of(board: Board, config: Config, network: Network, baud: int = BAUD) -> Sources:
+def of(board: Board, config: Config, network: Network, baud: int = BAUD) -> BoardFiles:
     """All that the tools need. Only a simulation has any use for another `baud`."""
     instrument, core = config.instrument, BoardCore(config, network)
     pll = pll_for(board, config)
@@ -97,4 +97,4 @@ def of(board: Board, config: Config, network: Network, baud: int = BAUD) -> Sour
         f"{ecp5.TOP}.v": ecp5.top(board, pll, instrument.adc_bits),
         CONSTRAINTS: ecp5.constraints(board, instrument.adc_bits, instrument.sample_rate_hz),
     }
-    return Sources(texts, core.build_id, pll.output_hz, instrument.sample_rate_hz)
+    return BoardFiles(texts, core.build_id, pll.output_hz, instrument.sample_rate_hz)

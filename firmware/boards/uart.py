@@ -14,7 +14,7 @@ from tridoa.firmware.links import flow
 from tridoa.firmware.packaging.crossings import synchronised
 
 
-class Receiver(Block):
+class UartReceiver(Block):
     """Takes bytes from the line, by sampling each bit in its middle."""
 
     def __init__(self, bit_clocks: int) -> None:
@@ -42,7 +42,7 @@ class Receiver(Block):
         return m
 
 
-class Transmitter(Block):
+class UartTransmitter(Block):
     """Puts bytes on the line."""
 
     def __init__(self, bit_clocks: int) -> None:

@@ -1,152 +1,154 @@
-"""Finds the peaks of a record's band, one cell a clock. estimator/threshold.py has the rules."""
+"""The detection's blocks together: a record's matrices in, a job for each source out."""
 
 from __future__ import annotations
 
-from typing import Any
+from math import ceil
+from typing import Any, NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
-from tridoa.estimator.spurs import DYNAMIC_RANGE_OCTAVES
-from tridoa.estimator.threshold import (
-    CELL_BINS,
-    END_BINS,
-    QUIET_EACH_SIDE,
-    QUIET_IN_ALL,
-    REACH_CELLS,
-    SHADE_CELLS,
-    shade_octaves,
-)
+from tridoa.config import Config
+from tridoa.estimator.threshold import CELL_BINS, REACH_CELLS
 from tridoa.firmware import links
+from tridoa.firmware.detection.bin_scanner import BinScanner
 from tridoa.firmware.detection.cells import CellStore
-from tridoa.firmware.detection.formats import PLACE_BITS, Formats, mirrored
-from tridoa.firmware.detection.level_model import FRACTION_BITS
-from tridoa.firmware.detection.levels import table
-from tridoa.firmware.detection.peak_model import FIRST_CELL_LEVELS
-from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, stage
-
-SIDES = {"below": range(-REACH_CELLS, 0), "above": range(1, REACH_CELLS + 1)}
-
-
-def _window(p: Pipeline, name: str, value: Any, reach: int) -> dict[int, Any]:
-    """A cell's value by its offset from a centre. All have the age of the last to arrive."""
-    age, taps = p.age(value), {reach: p.at(value)}
-    for offset in range(reach - 1, -reach - 1, -1):
-        side = "below" if offset < 0 else "above"
-        taps[offset] = stage(p.m, taps[offset + 1], name=f"{name}_{side}_{abs(offset)}")
-    newest = Signal.like(taps[reach], name=f"{name}_above_{reach}")
-    p.m.d.comb += newest.eq(taps[reach])
-    return {offset: p.enter(tap, age + reach) for offset, tap in (taps | {reach: newest}).items()}
+from tridoa.firmware.detection.floor import Floor
+from tridoa.firmware.detection.formats import Formats
+from tridoa.firmware.detection.job_builder import JobBuilder
+from tridoa.firmware.detection.limits import Limits
+from tridoa.firmware.detection.peak_detector import PeakDetector
+from tridoa.firmware.detection.products import Products, walk
+from tridoa.firmware.detection.sorter import TopKSorter, list_length
+from tridoa.firmware.hdl.staging import Block
+from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.spectrum.sequencer import Sequencer
 
 
-def _count(p: Pipeline, name: str, bits: Any) -> Any:
-    """How many are set, a clock later."""
-    ones = [word.bit_count() for word in range(2 ** len(bits))]
-    return table(p, name, ones, range(len(bits) + 1), bits)
+class Clocks(NamedTuple):
+    """Upper bounds, while the processor has room. Records are timed from their last `written`."""
+
+    first_job: int  # until it is done; with every_bin, if no bins at the bottom are masked
+    per_source: int  # for each further job, not counting further scans
+    record: int  # until the Detector is idle again
+
+
+def clocks(config: Config, settings: Settings) -> Clocks:
+    """How long the detection takes."""
+    ready = Sequencer.latency_clocks + CellStore.ready_clocks
+    cells = settings.high_bin // CELL_BINS - settings.low_bin // CELL_BINS + 1
+    scan = REACH_CELLS + cells + PeakDetector.latency_clocks + TopKSorter.latency_clocks
+    listing = BinScanner.look_clocks * settings.every_bin
+    gathered = scan + 3 * listing + JobBuilder.job_clocks  # the BinScanner looks one bin ahead
+
+    reads = config.core.frame_length // 2 // CELL_BINS + 1 + 2 * REACH_CELLS + Floor.reads
+    judged = reads + Products.sweep_clocks + len(walk(config)) + Products.verdict_clocks + 1
+    first_job = ready + max(gathered, judged)
+
+    per_source = JobBuilder.job_clocks + JobBuilder.rest_clocks + listing
+    sources = config.core.max_sources
+    rescans = ceil(sources / list_length(config)) - 1
+    if settings.every_bin:
+        sources, rescans = settings.high_bin - settings.low_bin + 1, 0
+    record = first_job + (sources - 1) * per_source + rescans * (scan + 1)
+    return Clocks(first_job, per_source, record + JobBuilder.rest_clocks + 1)
 
 
 class Detector(Block):
-    """After `scan`, reads the band's cells and sends their `peaks` in rising order of bin.
+    """Finds each record's sources, and makes a job of each.
 
-    `finished` comes with the verdict on the band's last cell.
+    `settings` are those of the record in hand from the clock after its `start`.
     """
 
-    # From asking for a cell to its verdict: the cells above it arrive, are compared, and counted.
-    latency_clocks = CellStore.read_clocks + REACH_CELLS + 3
-
-    def __init__(self, formats: Formats) -> None:
-        self.formats = formats
+    def __init__(self, config: Config) -> None:
+        formats = Formats(config)
+        self.limits, self.cells = Limits(formats), CellStore(formats, readers=3)
+        self.peak_detector, self.sorter = PeakDetector(formats), TopKSorter(formats)
+        self.bin_scanner, self.floor = BinScanner(formats), Floor(formats)
+        self.products, self.job_builder = Products(formats), JobBuilder(formats)
+        self.blocks = {
+            name: block for name, block in vars(self).items() if isinstance(block, Block)
+        }
         super().__init__(
             {
-                "scan": In(1),
+                "record": In(links.record_link(config.core.frame_length)),
                 "settings": In(formats.settings),
-                "limits": In(formats.limits),
-                "loudest": In(formats.level_bits - FRACTION_BITS),
-                "cells": Out(formats.cell_link),
                 "bins": Out(formats.bin_table),
-                "peaks": Out(links.flow(formats.line)),
-                "finished": Out(1),
+                "jobs": Out(links.job_link(config.core.calibration_bands)),
+                "tags": Out(links.TAG_LINK),
+                "dropped_records": Out(1),
             }
         )
 
+    def probes(self) -> dict[str, tuple[Any, Any]]:
+        """Each block's output: its strobe and its word."""
+        sources = self.job_builder.sources
+        return {
+            "detector": (sources.valid & sources.ready, sources.payload.as_value()),
+            "job_builder": (self.jobs.write, Cat(self.jobs.data, self.jobs.word)),
+            "products": (self.tags.valid, self.tags.payload.product),
+        }
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        settings, bits, reading = self.settings, self.formats.cell_bits, self.cells.request
-        index = Signal(bits + 1)
-        p = Pipeline(m, index, strobes=[reading])
-        at_top = p.strobe(reading & (index == settings.high_bin[PLACE_BITS:]))
-        m.d.sync += index.eq(index + 1)
-        with m.If(p.at(at_top, REACH_CELLS)):
-            m.d.sync += reading.eq(0)
-        with m.If(self.scan):
-            m.d.sync += [index.eq(settings.low_bin[PLACE_BITS:] - REACH_CELLS), reading.eq(1)]
-        m.d.comb += self.cells.address.eq(mirrored(index, bits))
+        for name, block in self.blocks.items():
+            m.submodules[name] = block
+        record, settings, limits = self.record, self.settings, self.limits
+        cells, peak_detector, sorter, bin_scanner = (
+            self.cells,
+            self.peak_detector,
+            self.sorter,
+            self.bin_scanner,
+        )
+        floor, products, job_builder = self.floor, self.products, self.job_builder
 
-        cell = p.enter(self.cells.cell, CellStore.read_clocks)
-        outside = p.stage(index[bits])
-        # A mirror image casts no shade.
-        level = p.stage(Mux(outside, 0, cell.peak.level))
-        number = p.stage(cell.peak.bin)
-        m.d.comb += self.bins.address.eq(number)
-        masked = p.enter(self.bins.word, p.age(number) + READ_CLOCKS).masked
-        in_band = p.stage((number >= settings.low_bin) & (number <= settings.high_bin))
-        searched = p.strobe(reading & ~outside & in_band & ~masked)
+        connect(m, flipped(record.written), cells.written)
+        for reader, port in zip((peak_detector, floor, products), cells.readers, strict=True):
+            connect(m, reader.cells, port)
+        connect(m, peak_detector.peaks, sorter.peaks)
+        with m.If(settings.every_bin):
+            connect(m, bin_scanner.sources, job_builder.sources)
+        with m.Else():
+            connect(m, sorter.sources, job_builder.sources)
+        connect(m, job_builder.centre, floor.centre)
+        connect(m, floor.chosen, job_builder.floor)
+        connect(m, floor.line, products.source)
+        connect(m, products.verdict, job_builder.verdict)
+        connect(m, job_builder.jobs, flipped(self.jobs))
+        connect(m, job_builder.tags, flipped(self.tags))
 
-        reach = p.stage(level[FRACTION_BITS:] + DYNAMIC_RANGE_OCTAVES)
-        faint = p.stage(reach <= self.loudest)
-        barred = p.stage(faint | self._shaded(p, level, cell.peak.bin))
-        spur = self._spur(p, cell.quiet, level)
-        height = p.stage(level - Mux(number[PLACE_BITS:].any(), 0, FIRST_CELL_LEVELS))
-        found = p.strobe(searched & self._stands_out(p, cell.quiet, height) & ~barred & ~spur)
+        # The bin table has one reader at a time.
+        looking = Mux(bin_scanner.busy, bin_scanner.bins.address, peak_detector.bins.address)
+        m.d.comb += self.bins.address.eq(Mux(job_builder.busy, job_builder.bins.address, looking))
         m.d.comb += [
-            self.peaks.valid.eq(p.at(found, self.latency_clocks)),
-            self.peaks.payload.eq(p.at(Cat(number, level), self.latency_clocks)),
-            self.finished.eq(p.at(at_top, self.latency_clocks)),
+            block.bins.word.eq(self.bins.word)
+            for block in (peak_detector, bin_scanner, job_builder)
+        ]
+        m.d.comb += [
+            block.settings.eq(settings)
+            for block in (peak_detector, bin_scanner, products, job_builder)
+        ]
+        m.d.comb += [block.average.eq(record.summary.average) for block in (limits, job_builder)]
+        m.d.comb += [block.limits.eq(limits.limits) for block in (peak_detector, floor)]
+        m.d.comb += [block.start.eq(cells.ready) for block in (sorter, products)]
+
+        starting = Signal()
+        m.d.sync += starting.eq(record.start | starting & ~cells.ready)
+        m.d.sync += record.busy.eq(
+            record.start | starting | sorter.busy | bin_scanner.busy | job_builder.busy
+        )
+        m.d.comb += [
+            limits.scale.eq(settings.threshold),
+            cells.start.eq(record.start),
+            peak_detector.scan.eq(sorter.scan),
+            peak_detector.loudest.eq(cells.loudest),
+            sorter.finished.eq(peak_detector.finished),
+            sorter.wanted.eq(~settings.every_bin),
+            bin_scanner.start.eq(peak_detector.finished & settings.every_bin),
+            products.strongest.eq(cells.strongest),
+            record.address.eq(job_builder.matrices.address),
+            job_builder.matrices.word.eq(record.matrix),
+            self.jobs.coming.eq(record.busy),
+            self.dropped_records.eq(job_builder.dropped),
         ]
         return m
-
-    def _stands_out(self, p: Pipeline, quiet: Any, level: Any) -> Any:
-        around = _window(p, "quiet", quiet, REACH_CELLS)
-        bar = p.stage(p.at(level - self.limits.ratio, p.age(around[0]) - 1))
-        counts = []
-        for name, side in SIDES.items():
-            under = p.stage(Cat(around[offset] < bar for offset in side), name=f"under_{name}")
-            counts.append(_count(p, f"quiet_{name}", under))
-        below, above = counts
-        each_side = (below >= QUIET_EACH_SIDE) & (above >= QUIET_EACH_SIDE)
-        return each_side & (below + above >= QUIET_IN_ALL)
-
-    def _shaded(self, p: Pipeline, level: Any, peak_bin: Any) -> Any:
-        """Each cell is compared once with those `gap` below it, and both take the outcome."""
-        own, cell = peak_bin[:PLACE_BITS], peak_bin[PLACE_BITS:]
-        place = p.stage(Mux(cell.any(), Mux(cell.all(), CELL_BINS - 1 - END_BINS, own), END_BINS))
-        levels = _window(p, "level", level, SHADE_CELLS)
-        places = _window(p, "place", place, SHADE_CELLS)
-        shades = []
-        for gap in range(1, SHADE_CELLS + 1):
-            lead = p.stage(levels[0] - levels[gap], name=f"lead_{gap}")[FRACTION_BITS:].as_signed()
-            drops = [
-                shade_octaves()[gap * CELL_BINS + upper - lower]
-                for upper in range(CELL_BINS)
-                for lower in range(CELL_BINS)
-            ]
-            drop = table(
-                p, f"drop_{gap}", drops, range(max(drops) + 1), Cat(places[0], places[gap])
-            )
-            shades.append(p.stage(~lead >= drop, name=f"shaded_from_above_{gap}"))
-            # This is about the cell `gap` above, for which it comes that much sooner.
-            from_below = p.stage(lead >= drop, name=f"shaded_from_below_{gap}")
-            shades.append(p.enter(from_below, p.age(from_below) - gap))
-        return Cat(shades).any()
-
-    def _spur(self, p: Pipeline, quiet: Any, level: Any) -> Any:
-        """Whether a peak may be the rounding of an ADC that has too little noise to dither it."""
-        silent = p.stage(quiet < self.limits.dither)
-        around = _window(p, "silent", silent, REACH_CELLS)
-        below, above = (
-            _count(p, f"silent_{name}", Cat(around[offset] for offset in side))
-            for name, side in SIDES.items()
-        )
-        small = p.stage(level < self.limits.spur)
-        return small & (below + above >= REACH_CELLS)

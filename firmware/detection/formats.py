@@ -76,7 +76,7 @@ def outranks(line: Any, other: Any) -> Any:
 
 
 def best(m: Module, name: str, line: Any, valid: Any, restart: Any) -> Any:
-    """The highest-ranking valid line since `restart`, BEST_CLOCKS later. One may come each clock.
+    """The highest-sorter valid line since `restart`, BEST_CLOCKS later. One may come each clock.
 
     Comparing and replacing take a clock each, so a line is also compared with the one before it,
     in case that has just won.

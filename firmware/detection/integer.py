@@ -19,7 +19,7 @@ from tridoa.firmware.spectrum.formats import log2
 Array = NDArray[Any]
 
 
-class Sources(NamedTuple):
+class Jobs(NamedTuple):
     """Detected sources, in the order in which the core reports them."""
 
     record: NDArray[np.int64]
@@ -34,7 +34,7 @@ def job_unit(config: Config) -> float:
     return float(2.0**job_model.JOB_OCTAVES / 4**config.instrument.adc_shift)
 
 
-class IntegerFinder:
+class IntegerDetector:
     """Keeps nothing from one call to the next."""
 
     def __init__(self, config: Config, settings: Settings) -> None:
@@ -42,13 +42,13 @@ class IntegerFinder:
         self.config, self.settings, self.searched = config, settings, settings.searched
         self.limits = level_model.model_limits(length, settings.average, settings.threshold_code)
         self.fraction = job_model.job_fraction(length)
-        self.shade = np.array(threshold.shade_octaves())
+        self.sidelobe_mask = np.array(threshold.mask_octaves())
         self.orders = np.array(spurs.product_orders(config))
         given = dict(zip(FLOAT_WORDS, settings.floats, strict=True))
         given |= {"average": settings.average, "interpolate": not settings.every_bin}
         self.blank_job = np.array([[given.get(name, 0) for name in JOB_WORDS]], np.float32)
 
-    def find(self, mantissa: Array, exponent: Array) -> Sources:
+    def find(self, mantissa: Array, exponent: Array) -> Jobs:
         """From mantissas (records, 9, bins) and exponents (records, bins)."""
         records, count = exponent.shape
         coarse = peak_model.Cells(*np.empty((3, records, count // threshold.CELL_BINS), np.int32))
@@ -58,7 +58,9 @@ class IntegerFinder:
             listed = np.where(self.searched, np.arange(count), -1)[None].repeat(records, 0)
         else:
             found = np.zeros(coarse.level.shape, bool)
-            peak_model.find_peaks(*coarse, self.searched, self.shade, np.array(self.limits), found)
+            peak_model.find_peaks(
+                *coarse, self.searched, self.sidelobe_mask, np.array(self.limits), found
+            )
             listed = np.full((records, self.config.core.max_sources), -1)
             peak_model.rank_peaks(coarse.level, coarse.bin, found, listed, crowded)
         record, bins = np.nonzero(listed >= 0)[0].copy(), listed[listed >= 0]
@@ -71,10 +73,10 @@ class IntegerFinder:
         job_model.fill_jobs(
             mantissa, exponent, coarse.level, margin, self.fraction, record, bins, words
         )
-        return Sources(record, bins, jobs, product, crowded[record])
+        return Jobs(record, bins, jobs, product, crowded[record])
 
-    def traces(self, sources: Sources) -> Iterator[tuple[str, Trace]]:
-        """What each of `Finder.probes` should show for these sources."""
+    def traces(self, sources: Jobs) -> Iterator[tuple[str, Trace]]:
+        """What each of `Detector.probes` should show for these sources."""
         frames, count = sources.record * self.settings.average, len(JOB_WORDS)
         last = np.diff(sources.record, append=-1) != 0
         rows = np.column_stack([sources.bins, last, sources.crowded])
@@ -84,7 +86,7 @@ class IntegerFinder:
         rows = np.column_stack([words, np.arange(len(words)) % count])
         word_bits = (32, (count - 1).bit_length())
         yield (
-            "gatherer",
+            "job_builder",
             Trace(("value", "word"), word_bits, rows, frames.repeat(count), count, JOB_WORDS),
         )
         yield "products", Trace(("product",), (1,), sources.product[:, None].astype(int), frames)

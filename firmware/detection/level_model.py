@@ -45,9 +45,9 @@ def model_level(value: Any, octaves: Any = 0) -> Any:
 class Levels(NamedTuple):
     """The fields of `Formats.limits`."""
 
-    ratio: int  # of a peak over a quiet level
+    ratio: int  # of a peak over a reference level
     floor: int  # of a floor cell's peak over the lower quartile
-    dither: int  # quiet levels under this mean an undithered ADC
+    dither: int  # reference levels under this mean an undithered ADC
     spur: int  # whose spurs stay under this
 
 

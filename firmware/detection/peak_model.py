@@ -21,10 +21,10 @@ from tridoa.estimator.threshold import (
     END_OCTAVES,
     FIRST_CELL_OCTAVES,
     LOBE_BINS,
+    MASK_CELLS,
     QUIET_EACH_SIDE,
     QUIET_IN_ALL,
     REACH_CELLS,
-    SHADE_CELLS,
 )
 from tridoa.firmware.detection.level_model import FRACTION_BITS, OCTAVE, model_level, of_db
 from tridoa.firmware.spectrum.formats import Ints
@@ -69,7 +69,7 @@ def model_mirrored(index: int, count: int) -> int:
 
 @kernel
 def _model_inward(k: int, cells: int) -> int:
-    """Where a peak casts its shade from."""
+    """Where a peak is taken to lie, for its sidelobe mask."""
     return min(max(k, END_BINS), cells * CELL_BINS - 1 - END_BINS)
 
 
@@ -79,7 +79,7 @@ def find_peaks(
     peak_bin: Ints,
     quiet: Ints,
     searched: NDArray[np.bool_],
-    shade: NDArray[np.int64],
+    sidelobe_mask: NDArray[np.int64],
     limits: NDArray[np.int64],
     found: NDArray[np.bool_],
 ) -> None:
@@ -105,16 +105,16 @@ def find_peaks(
             below, above, own = counts[0, cell], counts[1, cell], levels[cell]
             if min(below, above) < QUIET_EACH_SIDE or below + above < QUIET_IN_ALL:
                 continue
-            shaded, silent = False, 0
-            for other in range(max(cell - SHADE_CELLS, 0), min(cell + SHADE_CELLS + 1, cells)):
+            in_sidelobe, silent = False, 0
+            for other in range(max(cell - MASK_CELLS, 0), min(cell + MASK_CELLS + 1, cells)):
                 distance = _model_inward(bins[other], cells) - _model_inward(bins[cell], cells)
-                skirt = levels[other] - shade[abs(distance)] * OCTAVE
-                shaded |= skirt + (other < cell) > own
+                skirt = levels[other] - sidelobe_mask[abs(distance)] * OCTAVE
+                in_sidelobe |= skirt + (other < cell) > own
             for step in range(2 * REACH_CELLS + 1):
                 silent += step != REACH_CELLS and around[cell + step] < dither
             found[record, cell] = (
                 searched[bins[cell]]
-                and not shaded
+                and not in_sidelobe
                 and (own >> FRACTION_BITS) + DYNAMIC_RANGE_OCTAVES > loudest >> FRACTION_BITS
                 and (silent < REACH_CELLS or own >= spur)
             )

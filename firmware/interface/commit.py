@@ -9,10 +9,10 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware.hdl.staging import Block, delay_strobe
-from tridoa.firmware.interface.outbox import COUNT
+from tridoa.firmware.interface.packetiser import COUNT
 from tridoa.firmware.interface.registers import KEPT
 from tridoa.firmware.interface.settings import Settings
-from tridoa.firmware.interface.timekeeper import commit_link
+from tridoa.firmware.interface.timestamper import commit_link
 from tridoa.firmware.links import settings_layout
 
 BUSY_CLOCKS = 8  # the detection shows `busy` this soon after it is handed a record

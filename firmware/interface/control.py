@@ -15,11 +15,11 @@ from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe
 from tridoa.firmware.interface import records, registers
 from tridoa.firmware.interface.bus import access_link
 from tridoa.firmware.interface.commit import settings_link
-from tridoa.firmware.interface.outbox import PACKET_LINK
+from tridoa.firmware.interface.packetiser import PACKET_LINK
 from tridoa.firmware.interface.registers import OFFSETS, REFUSAL, REGISTERS, Align, Cause, Event
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.interface.tables import window_link
-from tridoa.firmware.interface.timekeeper import SYNC_LINK
+from tridoa.firmware.interface.timestamper import SYNC_LINK
 from tridoa.firmware.spectrum.formats import log2
 
 # A strobe for each thing that is counted, bar sync pulses.

@@ -1,4 +1,4 @@
-"""The records that the core sends: their layout, the outbox's model, and their decoder."""
+"""The records that the core sends: their layout, the packetiser's model, and their decoder."""
 
 from __future__ import annotations
 
@@ -11,32 +11,33 @@ from numpy.typing import ArrayLike, NDArray
 from tridoa.base.errors import TridoaError
 from tridoa.config.instrument import Instrument
 from tridoa.config.tuner import TUNING_BITS
-from tridoa.sky.rows import REASONS, ROW, Flag, Rows
+from tridoa.results.flags import REASONS, Flag
+from tridoa.results.rows import COLUMNS, OTHER, ROW, TWO_SIDED, WORDS, Rows
 
-VERSION = 2
+VERSION = 3
 NO_SYNC = 2**31  # where `since_sync` starts, and stops
 
-FIELDS = {  # name: type, meaning. One 32-bit beat each, in this order.
-    "frame": ("<u4", "number of the record's first frame since reset"),
-    "status": ("<u4", "flags, settings and `valid`: see the status bits"),
-    "frequency_bins": ("<f4", "frequency above bin 0, in bins"),
-    "azimuth_deg": ("<f4", "from +x towards +y, in [0, 360)"),
-    "elevation_deg": ("<f4", "above the xy plane"),
-    "sigma_deg": ("<f4", "expected RMS error of the direction from noise"),
-    "power": ("<f4", "mean square at the ADCs in counts, summed over the channels"),
-    "snr": ("<f4", "signal power over noise power per sample, as a ratio"),
-    "circularity": ("<f4", "Stokes V/I; noise can take it slightly past 1"),
-    "polarisation_degree": ("<f4", "0 for unpolarised to 1 for fully polarised, likewise"),
-    "systematic_deg": ("<f4", "expected RMS error from what is not known about the instrument"),
-    "size_deg": ("<f4", "radius of the uniform disc that would look the same"),
-    "time_low": ("<u4", "sample time of the record's first sample: its low word"),
-    "time_high": ("<u4", "its high word"),
-    "since_sync": ("<u4", "samples from the latest sync pulse to that one; 2^31 if none so recent"),
-    "tuning": ("<i4", "frequency of bin 0, in 2^-32 of the sample rate; 0 without a tuner"),
+_FRAMING = {  # the words that the processor does not compute: beat, type and meaning
+    "frame": (0, "<u4", "number of the integration's first frame since reset"),
+    "status": (1, "<u4", "flags, settings and `valid`: see the status bits"),
+    "time_low": (12, "<u4", "sample time of the integration's first sample: its low word"),
+    "time_high": (13, "<u4", "its high word"),
+    "since_sync": (14, "<u4", "samples from the latest sync pulse to that one; 2^31 if none"),
+    "tuning": (15, "<i4", "frequency of bin 0, in 2^-32 of the sample rate; 0 without a tuner"),
+    "faults": (20, "<u4", "a bit for each block that has found a fault in itself"),
+    "checksum": (21, "<u4", "makes the sum of the record's words 0xffffffff, modulo 2^32"),
 }
+_PLACED = _FRAMING | {name: (beat, "<f4", meaning) for beat, name, meaning in WORDS.values()}
+# name: type, meaning. One 32-bit beat each, in this order.
+FIELDS = {name: _PLACED[name][1:] for name in sorted(_PLACED, key=_PLACED.__getitem__)}
+MEASURES = tuple(WORDS)
 RECORD = np.dtype([(name, kind) for name, (kind, _) in FIELDS.items()])
-RECORD_1 = np.dtype(RECORD.descr[:10])  # version 1, whose status stops at bit 18, bar `valid`
-MEASURES = tuple(name for name, (kind, _) in FIELDS.items() if kind == "<f4")
+# By the code in `version`: the layout, and the first status bit that it left at zero.
+VERSIONS = {
+    0: (np.dtype(RECORD.descr[:10]), 19),
+    2: (np.dtype(RECORD.descr[:16]), 23),
+    VERSION: (RECORD, 27),
+}
 
 
 class Bits(NamedTuple):
@@ -51,7 +52,8 @@ class Bits(NamedTuple):
         return (word >> self.lowest) & (2**self.width - 1)
 
 
-FLAGS = {str(flag.name).lower(): flag for flag in Flag}
+# The host adds the other flags.
+FLAGS = {str(flag.name).lower(): flag for flag in Flag if flag <= Flag.FAULT}
 STATUS = {
     "clipped": Bits(0, 1, REASONS[Flag.CLIPPED]),
     "gap": Bits(1, 1, REASONS[Flag.GAP]),
@@ -61,11 +63,13 @@ STATUS = {
     "uncertain": Bits(5, 1, REASONS[Flag.UNCERTAIN]),
     "every_bin": Bits(6, 1, "the record is of a bin, not of a peak"),
     "epoch": Bits(7, 1, "changes with each commit of the settings"),
-    "average": Bits(8, 11, "frames in the record"),
+    "average": Bits(8, 11, "frames in the integration"),
     "product": Bits(19, 1, REASONS[Flag.PRODUCT]),
     "ambiguous": Bits(20, 1, REASONS[Flag.AMBIGUOUS]),
     "crowded": Bits(21, 1, "these frames held more sources than the core reports"),
     "last": Bits(22, 1, "no further record of these frames follows"),
+    "fault": Bits(23, 1, REASONS[Flag.FAULT]),
+    "two_sided": Bits(24, 1, "the second direction fits as well; if 0, ignore its two words"),
     "version": Bits(27, 4, f"of the record's layout: {VERSION}, or 0 in a record of ten words"),
     "valid": Bits(31, 1, f"none of {', '.join(FLAGS)} is set"),
 }
@@ -80,7 +84,7 @@ _STATUS_OF_FLAGS = np.array(
     [
         sum(1 << STATUS[name].lowest for name, flag in FLAGS.items() if flags & flag)
         or 1 << STATUS["valid"].lowest
-        for flags in range(2 ** len(Flag))
+        for flags in range(2 ** len(FLAGS))
     ],
     np.uint32,
 )
@@ -101,14 +105,14 @@ def pack(
     decimation: int = 1,
     tuning: ArrayLike = 0,
 ) -> Records:
-    """The outbox's model: what it sends for the processor's `results`, with no sync pulse.
+    """The packetiser's model: what it sends for the processor's `results`, with no sync pulse.
 
     `results` holds MEASURES and `flags`, which is integers, or floats with them in their low bits.
     """
     verdicts = results["flags"]
     if verdicts.dtype.kind == "f":
         verdicts = verdicts.astype(np.float32).view(np.uint32)
-    records = np.empty(len(verdicts), RECORD)
+    records = np.zeros(len(verdicts), RECORD)
     for name in MEASURES:
         records[name] = results[name]
     flags = verdicts & int(VERDICTS) | np.asarray(faults, np.uint8) & int(FAULTS)
@@ -119,6 +123,7 @@ def pack(
         "average": average,
         "crowded": crowded,
         "last": last,
+        "two_sided": verdicts & TWO_SIDED != 0,
         "version": VERSION,
     }
     for name, value in parts.items():
@@ -135,8 +140,19 @@ def sample_time(records: Records) -> NDArray[np.int64]:
 
 
 def set_sample_time(records: Records, time: NDArray[np.int64]) -> None:
-    """The reverse of `sample_time`."""
+    """The reverse of `sample_time`. It makes the checksums again."""
     records["time_low"], records["time_high"] = time.astype(np.uint32), time >> 32
+    seal(records)
+
+
+def seal(records: Records) -> None:
+    """Make the checksums right, after any other word has been set."""
+    records["checksum"] += ~_sums(records)
+
+
+def _sums(records: Records) -> NDArray[np.uint32]:
+    words = np.ascontiguousarray(records).view("<u4").reshape(-1, len(FIELDS))
+    return np.asarray(words.sum(1, dtype=np.uint32))
 
 
 def shifted(records: Records, frames: int, frame_length: int, decimation: int = 1) -> Records:
@@ -154,9 +170,9 @@ def parse(stream: Any) -> Records:
     astray = TridoaError(
         f"these bytes are not records up to version {VERSION}, or do not start at the start of one"
     )
-    if code not in (0, VERSION):
+    if code not in VERSIONS:
         raise astray
-    layout = RECORD if code else RECORD_1
+    layout, newer = VERSIONS[code]
     if len(data) % layout.itemsize:
         raise TridoaError(
             f"{len(data)} bytes are not a whole number of {layout.itemsize}-byte records, "
@@ -164,8 +180,8 @@ def parse(stream: Any) -> Records:
         )
     records = data.view(layout)
     status = records["status"]
-    newer = STATUS["product"].lowest  # the first bit that version 1 left at zero
-    used = sum(2**width - 1 << bit for bit, width, _ in STATUS.values() if code or bit < newer)
+    used = sum(2**width - 1 << bit for bit, width, _ in STATUS.values() if bit < newer)
+    used |= code << STATUS["version"].lowest
     valid = STATUS["valid"]
     if np.any(
         (STATUS["version"].of(status) != code)
@@ -174,6 +190,8 @@ def parse(stream: Any) -> Records:
         | (status & ~np.uint32(used | 1 << valid.lowest) != 0)
     ):
         raise astray
+    if code == VERSION and len(damaged := np.flatnonzero(~_sums(records))):
+        raise TridoaError(f"record {damaged[0]} of {len(records)} fails its checksum")
     return records
 
 
@@ -189,28 +207,25 @@ def decode(
     """Turn the core's output, as little-endian bytes or an array of records, into rows.
 
     `sample_rate_hz` and `rails` are the ADC's, and `first_hz` is the radio frequency that 0 Hz
-    stands for there. Version 1 has no `systematic_deg` or `size_deg`, so those are NaN.
+    stands for there. What an older version of the record lacks is NaN.
     """
     records = stream if isinstance(stream, np.ndarray) and stream.dtype.names else parse(stream)
     status, rows = records["status"], np.empty(len(records), ROW)
     bin_hz = np.float64(sample_rate_hz / (frame_length * decimation))
     rows["frequency_hz"] = records["frequency_bins"] * bin_hz + first_hz
-    if records.dtype == RECORD_1:
-        rows["start_sample"] = records["frame"].astype(np.int64) * frame_length
-        rows["systematic_deg"] = rows["size_deg"] = np.nan
-    else:
+    sent = records.dtype.names or ()
+    if "time_low" in sent:
         rows["start_sample"] = sample_time(records)
         rows["frequency_hz"] += records["tuning"] * (sample_rate_hz / 2**TUNING_BITS)
-        rows["systematic_deg"] = np.minimum(records["systematic_deg"], 90)
-        rows["size_deg"] = records["size_deg"]
-    for name in ("azimuth_deg", "elevation_deg"):
-        rows[name] = records[name]
-    # No axis is further than 90 degrees from another.
-    rows["sigma_deg"] = np.minimum(records["sigma_deg"], 90)
+    else:
+        rows["start_sample"] = records["frame"].astype(np.int64) * frame_length
+    for name in COLUMNS.keys() & WORDS.keys():  # noise can take a ratio slightly out of its range
+        low, high = COLUMNS[name].low, COLUMNS[name].high
+        rows[name] = np.minimum(np.maximum(records[name], low), high) if name in sent else np.nan
+    for name in OTHER:
+        rows[name][STATUS["two_sided"].of(status) == 0] = np.nan
     rows["power_dbfs"] = _decibels(records["power"] / np.float64(rails[1] ** 2 / 2))
     rows["snr_db"] = _decibels(records["snr"])
-    rows["circularity"] = np.maximum(np.minimum(records["circularity"], 1), -1)
-    rows["polarisation_degree"] = np.minimum(records["polarisation_degree"], 1)
     rows["flags"] = sum(STATUS[name].of(status) * int(flag) for name, flag in FLAGS.items())
     for name in ("valid", "crowded"):
         rows[name] = STATUS[name].of(status)

@@ -10,11 +10,11 @@ from amaranth.lib.wiring import In, connect, flipped
 
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.interface.bus import Bus
-from tridoa.firmware.interface.shell import ports
+from tridoa.firmware.interface.control_status import ports
 from tridoa.firmware.links import SAMPLE
 from tridoa.firmware.packaging.bridge import Bridge
 from tridoa.firmware.packaging.crossings import CrossingQueue, register, synchronised
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 TOP = "tridoa_ip"
 # For each port or bus: its kind, the role of a lone signal, and its parameters (AMD's UG994).

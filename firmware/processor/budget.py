@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from tridoa.config import Config
-from tridoa.estimator import per_source
+from tridoa.estimator import pattern_constants, per_source
 from tridoa.estimator.direction import FEATURES, OUTPUTS, Socket
 
 # Units are added until the core's sources fit in a frame, but not to beat this: past it, a longer
@@ -41,5 +41,5 @@ def of(config: Config, network_clocks: int, socket: Socket | None = None) -> Bud
 
 def _usual_socket(config: Config) -> Socket:
     """The network's formats change the program's constants, but not its steps."""
-    shape = per_source.pattern_shape() if config.instrument.patterns else (FEATURES, OUTPUTS)
+    shape = pattern_constants.SHAPES[2] if config.instrument.patterns else (FEATURES, OUTPUTS)
     return Socket(*shape, 14, 14)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tridoa.base.errors import TridoaError
 from tridoa.base.kernel import kernel
 from tridoa.config import Config
-from tridoa.estimator import per_source
+from tridoa.estimator import pattern_constants, per_source
 from tridoa.estimator.direction import FEATURES, OUTPUTS, Socket
 from tridoa.estimator.program import Op, Operand, Program, Space, Target
 from tridoa.firmware.detection.integer import job_unit
@@ -27,7 +27,7 @@ CHUNK = 128  # sources at a time: all their values stay in the cache
 def socket_of(network: Network) -> Socket:
     """Refuses a network that does not fit the core."""
     shape = (network.inputs, network.outputs)
-    if shape != (FEATURES, OUTPUTS) and shape != per_source.pattern_shape():
+    if shape != (FEATURES, OUTPUTS) and shape not in pattern_constants.SHAPES:
         raise TridoaError(
             f"the core needs a network with {FEATURES} inputs and {OUTPUTS} outputs, not "
             f"{network.inputs} and {network.outputs}"

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tridoa.base.kernel import kernel
 from tridoa.firmware.spectrum.formats import CHANNELS, Ints
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 CLIPPED, DEAD = int(Flag.CLIPPED), int(Flag.DEAD)
 MARKS = int(Flag.CLIPPED | Flag.GAP)  # the faults that come with a sample

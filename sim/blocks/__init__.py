@@ -15,11 +15,11 @@ from amaranth.lib.wiring import Out
 
 from tridoa.config import Config
 from tridoa.config.tuner import LEAST_FRAME
-from tridoa.firmware.detection.finder import Finder
+from tridoa.firmware.detection.detector import Detector
 from tridoa.firmware.hdl import writer
 from tridoa.firmware.hdl.staging import Block
-from tridoa.firmware.interface.outbox import Outbox
-from tridoa.firmware.processor.solver import Solver
+from tridoa.firmware.interface.packetiser import Packetiser
+from tridoa.firmware.processor.processor import Processor
 from tridoa.firmware.spectrum.fft import Fft
 from tridoa.firmware.spectrum.front_end import FrontEnd
 from tridoa.firmware.spectrum.window import Window
@@ -29,7 +29,7 @@ from tridoa.sim.harness import runner
 from tridoa.sim.harness.job import Job
 
 TOP, PREFIX = "tridoa_blocks", "block_"
-NAMES = ("tuner", "window", "fft", "spectrum", "detection", "processor", "outbox")
+NAMES = ("tuner", "window", "fft", "spectrum", "detection", "processor", "packetiser")
 TESTS = tuple(PREFIX + name for name in NAMES)
 
 
@@ -52,9 +52,9 @@ class Blocks(Block):
             "window": lambda: Window(config.tuned),
             "fft": lambda: Fft(config.tuned),
             "spectrum": lambda: FrontEnd(config.tuned),
-            "detection": lambda: Finder(config.tuned),
-            "processor": lambda: Solver(config.tuned, network),
-            "outbox": lambda: Outbox(),
+            "detection": lambda: Detector(config.tuned),
+            "processor": lambda: Processor(config.tuned, network),
+            "packetiser": lambda: Packetiser(),
         }
         self.blocks = {name: makers[name]() for name in names}
         super().__init__({name: Out(block.signature) for name, block in self.blocks.items()})

@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 
 from tridoa.estimator.job import JOB_WORDS
-from tridoa.estimator.per_source import RESULTS
 from tridoa.firmware import links
 from tridoa.firmware.bit_exact import Model
-from tridoa.firmware.detection.integer import IntegerFinder
+from tridoa.firmware.detection.integer import IntegerDetector
 from tridoa.firmware.hdl.staging import READ_CLOCKS
-from tridoa.firmware.interface.outbox import context_layout
+from tridoa.firmware.interface.packetiser import context_layout
 from tridoa.firmware.interface.records import FIELDS, NO_SYNC, RECORD, pack
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.spectrum.banks import Banks
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.firmware.spectrum.sequencer import Sequencer
+from tridoa.results.rows import RESULTS
 from tridoa.sim.blocks.bench import Bench, block_test, packed
 from tridoa.sim.harness import expect, mismatch
 
@@ -33,9 +33,12 @@ def _frame(bench: Bench) -> tuple[Settings, np.ndarray]:
 async def block_detection(bench: Bench) -> None:
     """A crowded frame whose sums come with gaps, while the processor often has no room."""
     settings, counts = _frame(bench)
-    spectra, finder = IntegerSpectra(settings.config, 1), IntegerFinder(settings.config, settings)
+    spectra, detector = (
+        IntegerSpectra(settings.config, 1),
+        IntegerDetector(settings.config, settings),
+    )
     sums = dict(spectra.traces(counts))["accumulator"]
-    traces = dict(finder.traces(finder.find(*next(spectra.records(counts))[:2])))
+    traces = dict(detector.traces(detector.find(*next(spectra.records(counts))[:2])))
     seen = {name: bench.probe(name) for name in traces}
     matrices, bins = packed(sums.rows[:, :-1], sums.bits[:-1]), settings.bin_words()
     bench.answer("record_address", "record_matrix", matrices.__getitem__, Banks.read_clocks)
@@ -98,14 +101,14 @@ async def block_processor(bench: Bench) -> None:
 
 
 @block_test
-async def block_outbox(bench: Bench) -> None:
-    """Random results with gaps, more than the outbox holds, for a sink that stalls."""
+async def block_packetiser(bench: Bench) -> None:
+    """Random results with gaps, more than the packetiser holds, for a sink that stalls."""
     rng, count, length = bench.rng, links.SLOTS + 16, bench.job.config.core.frame_length
     words = rng.integers(2**32, size=(count, len(RESULTS)), dtype=np.uint32)
     context = {"frame": 2**32, "average": 1025, "faults": 8, "every_bin": 2, "epoch": 2}
     given = {
         name: rng.integers(limit, size=count)
-        for name, limit in (context | dict.fromkeys(links.TICKET.members, 2)).items()
+        for name, limit in (context | dict.fromkeys(links.TAG.members, 2)).items()
     }
     results = dict(zip(RESULTS, words.view(np.float32).T, strict=True))
     expected = pack(results, frame_length=length, **given)  # type: ignore[arg-type]
@@ -120,16 +123,16 @@ async def block_outbox(bench: Bench) -> None:
     for job in range(count):
         if job == links.SLOTS:
             await bench.tick(2)
-            expect.equal("`full` with every slot taken", bench.get("tickets_full"), 1)
+            expect.equal("`full` with every slot taken", bench.get("tags_full"), 1)
             bench.stall("m_axis_tready", 0.6)
-        await bench.until("a free slot", lambda: not bench.get("tickets_full"), PATIENCE)
+        await bench.until("a free slot", lambda: not bench.get("tags_full"), PATIENCE)
         own = {name: int(values[job]) for name, values in given.items()}
         stamp = {"time": own["frame"] * length, "since_sync": NO_SYNC}
         shared = {name: own.pop(name) for name in context} | {"stamp": stamp}
-        bench.set(common=context_layout(0).const(shared).as_bits(), tickets_valid=1)
-        bench.set(tickets_payload=links.TICKET.const(own).as_bits())
+        bench.set(common=context_layout(0).const(shared).as_bits(), tags_valid=1)
+        bench.set(tags_payload=links.TAG.const(own).as_bits())
         await bench.tick()
-        bench.set(tickets_valid=0, results_slot=job % links.SLOTS)
+        bench.set(tags_valid=0, results_slot=job % links.SLOTS)
         for done, field in enumerate(rng.permutation(len(RESULTS)), 1 - len(RESULTS)):
             await bench.gap()
             bench.set(results_field=field, results_data=words[job, field])

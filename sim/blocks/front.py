@@ -11,11 +11,11 @@ from tridoa.firmware.spectrum.banks import Banks
 from tridoa.firmware.spectrum.formats import CHANNELS, LANE_BITS
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.firmware.tuner import down_converter
+from tridoa.results.flags import Flag
 from tridoa.sim import blocks
 from tridoa.sim.blocks.bench import Bench, block_test, packed
 from tridoa.sim.harness import expect, scenes
 from tridoa.sim.harness.player import Counts
-from tridoa.sky.rows import Flag
 
 LANES = [LANE_BITS] * CHANNELS
 SAMPLE = [*LANES, links.MARK_BITS]

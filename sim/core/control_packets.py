@@ -78,7 +78,7 @@ async def interrupt(core: Checker) -> None:
     await core.write(OFFSETS["frames"], 0)
     await reads(core, events=Event.COMMITTED | Event.REFUSED)
 
-    # So many bins in each frame are more than the core can locate, or than the outbox can keep.
+    # So many bins in each frame are more than the core can locate, or than the packetiser can keep.
     stall = core.drain_clocks(core.settings)
     playback = await core.play(core.settings, _tones(core, 2), idle=0, syncs=[0], stalls=[1, stall])
     expect.equal("records sent", len(playback.records), SLOTS)

@@ -15,8 +15,8 @@ from tridoa.sim.harness.player import Counts
 def _stamped(core: Checker, counts: Counts, time: int, since_sync: int) -> Records:
     """The model's next record, with this stamp."""
     records = core.expected(counts)
-    set_sample_time(records, np.full(len(records), time))
     records["since_sync"] = since_sync
+    set_sample_time(records, np.full(len(records), time))
     return records
 
 

@@ -10,9 +10,9 @@ from tridoa.firmware import verilog
 from tridoa.firmware.bit_exact import Array, Marks
 from tridoa.firmware.interface.records import RECORD, Records
 from tridoa.firmware.interface.settings import Settings
+from tridoa.network.trained import Trained
 from tridoa.sim.harness import runner
 from tridoa.sim.harness.job import Job
-from tridoa.training.trained import Trained
 
 CAPTURE, RECORDS = "capture.npz", "records.bin"
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.firmware.interface.registers import OFFSETS
+from tridoa.results.flags import Flag
 from tridoa.sim.harness import expect, mismatch, scenes
 from tridoa.sim.harness.checker import Checker, checked
 from tridoa.sim.harness.scenes import FULL_SCALE
 from tridoa.sky import synthetic
 from tridoa.sky.antennas import Antennas
 from tridoa.sky.geometry import axis_error_deg, unit_vector
-from tridoa.sky.rows import Flag
 from tridoa.sky.scoring import match, rms
 
 

@@ -13,11 +13,11 @@ from tridoa.base import files
 from tridoa.config import Config
 from tridoa.firmware import verilog
 from tridoa.firmware.interface.records import RECORD
+from tridoa.network.trained import Trained, shipped
 from tridoa.sim.core import performance
 from tridoa.sim.harness import lanes, mismatch, runner
 from tridoa.sim.harness.checker import FINISHED, Checker, checked, notes
 from tridoa.sim.harness.job import Job
-from tridoa.training.trained import Trained, shipped
 
 ROUNDS, BULK_RECORDS, PER_BEAT_RECORDS, LATENCY_FRAMES = 4, 200, 16, 32
 

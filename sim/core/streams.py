@@ -9,11 +9,11 @@ from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStream
 
 from tridoa.firmware.interface.records import RECORD
 from tridoa.firmware.links import SLOTS
+from tridoa.results.flags import Flag
 from tridoa.sim.harness import expect, mismatch, scenes
 from tridoa.sim.harness.checker import Checker, checked
 from tridoa.sim.harness.player import Counts
 from tridoa.sky import synthetic
-from tridoa.sky.rows import Flag
 from tridoa.sky.scoring import match
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from tridoa.estimator.background import Background
 from tridoa.firmware.interface import registers
+from tridoa.results.flags import Flag
 from tridoa.sim.harness import expect, scenes
 from tridoa.sim.harness.checker import Checker, checked
 from tridoa.sim.harness.player import Counts
 from tridoa.sky import synthetic
 from tridoa.sky.antennas import Antennas
 from tridoa.sky.geometry import axis_error_deg, unit_vector
-from tridoa.sky.rows import Flag
 from tridoa.sky.scoring import match, rms
 
 ROUNDS, RECORDS_PER_ROUND = 10, 6

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from tridoa.config.tuner import CLEAN_SHARE
+from tridoa.results.flags import Flag
 from tridoa.sim.harness import expect, scenes
 from tridoa.sim.harness.checker import Checker, checked
 from tridoa.sky import synthetic
-from tridoa.sky.rows import Flag
 from tridoa.sky.scoring import match
 
 APART_BINS = 16.4  # 5 kHz at 80 MS/s, with frames of 4,096 and a decimation of 64

@@ -18,11 +18,11 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
 from tridoa.config import Config
 from tridoa.firmware import verilog
+from tridoa.network.trained import shipped
 from tridoa.sim.core import suite
 from tridoa.sim.faults import mutants
 from tridoa.sim.harness import runner
 from tridoa.sim.harness.job import Job
-from tridoa.training.trained import shipped
 
 SMALL = Config().replace(core={"frame_length": 256}, cosim={"frames": 64})
 NUMBERS, OUTCOMES = "TRIDOA_FAULTS", "outcomes.jsonl"

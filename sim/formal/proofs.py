@@ -20,15 +20,15 @@ from tridoa.base import files, toolchain
 from tridoa.config import Config
 from tridoa.firmware import verilog
 from tridoa.firmware.hdl import writer
-from tridoa.firmware.interface.outbox import Outbox, context_layout
+from tridoa.firmware.interface.packetiser import BEATS, Packetiser, context_layout
 from tridoa.firmware.interface.registers import OFFSETS
 from tridoa.firmware.packaging import wrapper
+from tridoa.network import trained
 from tridoa.synthesis import yosys
-from tridoa.training import trained
 
 TIMEOUT_S = 600
 INDUCTION_CLOCKS, SEARCH_CLOCKS = 12, 40
-SHELL = f"{verilog.TOP}_interface"
+INTERFACE = f"{verilog.TOP}_interface"
 
 
 class Fault(NamedTuple):
@@ -65,15 +65,15 @@ def _port_faults(bus: str) -> dict[str, Fault]:
 DESIGNS = {
     "core": Design(
         ("axi_rules.sv", "ports.sv"),
-        f"{verilog.TOP}/t:tridoa_* {verilog.TOP}/t:{SHELL} %d",
+        f"{verilog.TOP}/t:tridoa_* {verilog.TOP}/t:{INTERFACE} %d",
         {
-            "input_never_stalls": Fault(f"{SHELL}_timekeeper", "s_axis_tready", "sync"),
-            "stream_steady": Fault(f"{SHELL}_outbox", "queue_read_enable", "1'b1"),
-            "stream_reset": Fault(f"{SHELL}_outbox", "rst", "1'b0", is_input=True),
-            "stream_whole_beats": Fault(f"{SHELL}_outbox", "m_axis_tkeep", "4'h7"),
-            **_port_faults(f"{SHELL}_bus"),
-            "lite_prompt": Fault(f"{SHELL}_bus", "access_done", "1'b0", is_input=True),
-            "lite_no_error": Fault(f"{SHELL}_control", "strict", "1'b1"),
+            "input_never_stalls": Fault(f"{INTERFACE}_timestamper", "s_axis_tready", "sync"),
+            "stream_steady": Fault(f"{INTERFACE}_packetiser", "queue_read_enable", "1'b1"),
+            "stream_reset": Fault(f"{INTERFACE}_packetiser", "rst", "1'b0", is_input=True),
+            "stream_whole_beats": Fault(f"{INTERFACE}_packetiser", "m_axis_tkeep", "4'h7"),
+            **_port_faults(f"{INTERFACE}_bus"),
+            "lite_prompt": Fault(f"{INTERFACE}_bus", "access_done", "1'b0", is_input=True),
+            "lite_no_error": Fault(f"{INTERFACE}_control", "strict", "1'b1"),
         },
     ),
     # What comes from the other two clocks is free, so these hold at any rates.
@@ -87,31 +87,31 @@ DESIGNS = {
         },
         "-DWRAPPED",
     ),
-    "outbox": Design(
+    "packetiser": Design(
         ("records.sv",),
         "",
         {
-            "record_framed": Fault("outbox", "m_axis_tlast", "is_status"),
-            "record_finished_first": Fault("outbox", "fetching", "tickets_valid"),
-            "record_follows_on": Fault("outbox", "half_full", "packets_at_last"),
-            "record_keeps_its_slot": Fault("outbox", "tickets_valid", "1'b1", is_input=True),
+            "record_framed": Fault("packetiser", "m_axis_tlast", "is_status"),
+            "record_finished_first": Fault("packetiser", "fetching", "tags_valid"),
+            "record_follows_on": Fault("packetiser", "half_full", "packets_at_last"),
+            "record_keeps_its_slot": Fault("packetiser", "tags_valid", "1'b1", is_input=True),
         },
-        f"-DCOMMON_BITS={context_layout(0).size}",
-        "sent beat queued taken count fetching_d? half_full closed",
+        f"-DCOMMON_BITS={context_layout(0).size} -DBEATS={len(BEATS)}",
+        "sent beat part_taken asked queued taken count fetching_d? half_full closed",
     ),
 }
 
 
 def _verilog(name: str, config: Config) -> tuple[str, str]:
     """The modules to be proved, and the ports of those that are left free."""
-    if name == "outbox":
-        return writer.convert(Outbox(), name), ""
+    if name == "packetiser":
+        return writer.convert(Packetiser(), name), ""
     network = trained.of_run(None).network
     first = verilog.first_settings(config, network)
     text = "".join(verilog.sources(config, network, first).values())
     kept, ports = [], []
     for found in re.finditer(r"^(module (\w+) .*?^\);\n).*?^endmodule\n", text, re.M | re.S):
-        if name == "core" and (found[2] == verilog.TOP or found[2].startswith(SHELL)):
+        if name == "core" and (found[2] == verilog.TOP or found[2].startswith(INTERFACE)):
             kept.append(found[0])
         else:
             ports.append(f"{found[1]}endmodule\n")

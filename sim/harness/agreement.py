@@ -7,26 +7,17 @@ from numpy.typing import NDArray
 
 from tridoa.config import Config
 from tridoa.config.instrument import Instrument
+from tridoa.results.columns import Tolerance
+from tridoa.results.rows import COLUMNS, Rows
 from tridoa.sky.geometry import Floats, axis_error_deg, unit_vector
-from tridoa.sky.rows import Rows
 
 STRAY_SHARE, STRAY_ROWS = 0.05, 1  # which lie at a threshold
 # Twice as many may stray in these. The FFT's rounding shows in a faint line, the two sides can
 # choose different cells for a floor, and a size is the root of a small difference.
 SENSITIVE = ("power_dbfs", "snr_db", "sigma_deg", "systematic_deg", "size_deg")
 PAIRED_BINS = 0.5
-# field: the difference allowed, and the share of the reference's value that is allowed on top
-TOLERANCES = {
-    "sigma_deg": (0.02, 0.1),
-    "systematic_deg": (0.01, 0.05),
-    "size_deg": (0.5, 0.1),
-    "power_dbfs": (0.02, 0),
-    "snr_db": (0.5, 0),
-    "circularity": (0.01, 0),
-    "polarisation_degree": (0.01, 0),
-    "flags": (0, 0),
-    "crowded": (0, 0),
-}
+TOLERANCES = {name: each.tolerance for name, each in COLUMNS.items() if each.tolerance}
+TOLERANCES |= dict.fromkeys(("flags", "crowded"), Tolerance(0))
 FREQUENCY_BINS = 0.02
 ROUNDING_DEG = 0.2  # of noise in a thin ellipse, that the core cannot tell from its own rounding
 PATTERN_FACTOR = 5
@@ -82,7 +73,7 @@ def check(rows: Rows, reference: Rows, config: Config, bin_hz: float) -> dict[st
     allowed["systematic_deg"] *= PATTERN_FACTOR if config.instrument.patterns else 1
     # The FFT's words narrow with the ADC's.
     coarser = max(2 ** ((Instrument().adc_bits - config.instrument.adc_bits) / 2), 1)
-    for name in ("power_dbfs", "circularity", "polarisation_degree"):
+    for name in ("power_dbfs", "circularity", "polarisation_degree", "stokes_q", "stokes_u"):
         allowed[name] *= coarser
     # A size is the root of a small difference, which noise and the background's table move.
     allowed["size_deg"] += expected["sigma_deg"] / 2

@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tridoa.estimator.background import Background
-from tridoa.estimator.reference import Reference
+from tridoa.estimator.reference import Reference, network_method
 from tridoa.firmware import timing
 from tridoa.firmware.bit_exact import Marks, Model
 from tridoa.firmware.interface.records import Records, decode, shifted
 from tridoa.firmware.interface.settings import Settings
+from tridoa.results.rows import Rows
 from tridoa.sim.harness import agreement, expect, mismatch
 from tridoa.sim.harness.driver import Driver
 from tridoa.sim.harness.failure import Failure, Mismatch, Watch
@@ -28,7 +29,6 @@ from tridoa.sim.harness.player import Counts
 from tridoa.sim.harness.rig import Rig
 from tridoa.sky import synthetic
 from tridoa.sky.antennas import Antennas
-from tridoa.sky.rows import Rows
 
 MEASURED, FINISHED = "measured.jsonl", "finished "
 USUAL_SAMPLES = 8192
@@ -116,7 +116,7 @@ class Checker(Driver):
             for records in (playback.records, expected)
         )
         settings, config = self.settings, self.settings.config
-        method = self.job.trained.method(config)
+        method = network_method(config, self.job.trained)
         floats = Reference(config, settings.average, settings.antennas, settings.background)
         reference = self.rig.in_cycles(floats.rows(method, counts, marks))
         gaps = agreement.check(rtl, reference, self.job.config, 1 / self.frame_length)

@@ -14,9 +14,9 @@ from pydantic import TypeAdapter
 
 from tridoa.config import Config
 from tridoa.firmware.network import module as network_rtl
+from tridoa.network.trained import Trained
 from tridoa.sim.harness import runner
 from tridoa.sim.harness.failure import Watch
-from tridoa.training.trained import Trained
 
 VARIABLE, PROBES, ARITHMETIC = "TRIDOA_JOB", "probes.svh", "arithmetic.h"
 TIMEOUT_S = 6 * 3600

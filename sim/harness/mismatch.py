@@ -27,9 +27,9 @@ class RecordMismatch(Mismatch):
 
     def after_sound_blocks(self) -> Mismatch:
         """The same, once every probe is known to have been right."""
-        # These fields come to the outbox from the spectrum, the timekeeper and the settings.
+        # These fields come to the packetiser from the spectrum, the timestamper and the settings.
         told = self.field not in (*MEASURES, "count")
-        block = f"outbox, or what gives it the {self.field}" if told else "outbox"
+        block = f"packetiser, or what gives it the {self.field}" if told else "packetiser"
         return Mismatch(f"block {block}, frame {self.frame}, {self.difference}", self.clock)
 
 

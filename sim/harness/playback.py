@@ -37,8 +37,8 @@ class Playback:
             raise Mismatch(f"s_axis_tready at clock {clock}: expected 1, got 0", clock)
         for clock, word in zip(*self.events["changed"], strict=True):
             raise Mismatch(
-                f"block outbox, clock {clock}: a stalled beat changed; {{tvalid, tlast, tdata}}: "
-                f"expected {word >> 34:#x}, got {word % 2**34:#x}",
+                f"block packetiser, clock {clock}: a stalled beat changed; "
+                f"{{tvalid, tlast, tdata}}: expected {word >> 34:#x}, got {word % 2**34:#x}",
                 clock,
             )
 
@@ -51,13 +51,14 @@ class Playback:
         for beat in np.flatnonzero(beats >> 32 != last)[:1]:
             got = int(beats[beat]) >> 32
             raise Mismatch(
-                f"block outbox, record {beat // len(FIELDS)}, beat {place[beat]}: expected tlast "
-                f"{int(last[beat])} and tkeep 0xf, got {got & 1} and {15 - (got >> 1):#x}",
+                f"block packetiser, record {beat // len(FIELDS)}, beat {place[beat]}: "
+                f"expected tlast {int(last[beat])} and tkeep 0xf, "
+                f"got {got & 1} and {15 - (got >> 1):#x}",
                 int(clocks[beat]),
             )
         if len(beats) % len(FIELDS):
             raise Mismatch(
-                f"block outbox, beats in the last record: expected {len(FIELDS)}, "
+                f"block packetiser, beats in the last record: expected {len(FIELDS)}, "
                 f"got {len(beats) % len(FIELDS)}",
                 int(clocks[-1]),
             )

@@ -16,12 +16,12 @@ from numpy.typing import ArrayLike, NDArray
 from tridoa.config import Config
 from tridoa.config.instrument import DEFAULT_BAND, Instrument
 from tridoa.config.tuner import TUNING_BITS
+from tridoa.results.rows import Rows
 from tridoa.sim.harness import scenes
 from tridoa.sim.harness.player import Counts
 from tridoa.sky import synthetic
 from tridoa.sky.geometry import Floats
 from tridoa.sky.receiver import Receiver
-from tridoa.sky.rows import Rows
 
 BUILT_IN = ("sample_rate_hz", "offset_hz", "adc_bits", "adc_shift")  # of `[instrument]`
 TRAINED_FOR = ("patterns", "hemisphere", "min_elevation_deg")

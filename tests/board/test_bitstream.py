@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from tridoa import cli, pipeline
 from tridoa.firmware.boards import BOARDS, ecp5, sources
 from tridoa.firmware.boards.board import Board
-from tridoa.firmware.boards.lamps import LAMPS
+from tridoa.firmware.boards.leds import LEDS
 from tridoa.firmware.boards.protocol import BAUD
-from tridoa.training import trained
+from tridoa.network import trained
 
 STAND_IN = """
 module tridoa_board(input clock, locked, adc_clock, rx, input [42:0] adc,
@@ -39,7 +39,7 @@ def command(tmp_path, monkeypatch):
             "tridoa_top.v": ecp5.top(board, pll, 14),
             sources.CONSTRAINTS: ecp5.constraints(board, 14, 80e6),
         }
-        return sources.Sources(texts, 0x1234, pll.output_hz, 80e6)
+        return sources.BoardFiles(texts, 0x1234, pll.output_hz, 80e6)
 
     def hls(config, output):
         shutil.copytree(trained.DEFAULT, output / "hls", dirs_exist_ok=True)
@@ -86,9 +86,9 @@ def test_the_pll_stays_within_its_data_sheet(least_hz):
 
 @pytest.mark.parametrize("name", BOARDS)
 def test_no_ball_is_used_twice(name):
-    balls = Board.named(name).balls(16, LAMPS)
+    balls = Board.named(name).balls(16, LEDS)
     assert len(set(balls.values())) == len(balls) > 50
 
 
 def test_a_narrower_adc_keeps_its_top_bits_where_they_are():
-    assert ULX3S.balls(12, LAMPS)["adc_y[11]"] == ULX3S.balls(16, LAMPS)["adc_y[15]"] == "U18"
+    assert ULX3S.balls(12, LEDS)["adc_y[11]"] == ULX3S.balls(16, LEDS)["adc_y[15]"] == "U18"

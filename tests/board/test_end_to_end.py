@@ -17,10 +17,11 @@ from tridoa.engines.locator import Locator
 from tridoa.firmware.boards import tones
 from tridoa.firmware.boards.board import Board
 from tridoa.link import engine
+from tridoa.network import trained
+from tridoa.output.text import to_csv
+from tridoa.results.flags import Flag
 from tridoa.sim.board.simulated import ADC_SAMPLES, SimulatedBoard
 from tridoa.sky import synthetic
-from tridoa.sky.rows import Flag, to_csv
-from tridoa.training import trained
 
 FRAME = 256
 CONFIG = Config().replace(core={"frame_length": FRAME})

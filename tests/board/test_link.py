@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tridoa import cli
 from tridoa.firmware.boards import protocol
 from tridoa.firmware.boards.protocol import BAUD, END, ESCAPE, Space
-from tridoa.firmware.boards.uart import Receiver, Transmitter
+from tridoa.firmware.boards.uart import UartReceiver, UartTransmitter
 from tridoa.link import line
 
 CLOCK_HZ = 81.25e6
@@ -35,7 +35,7 @@ def simulate(block, *benches):
 
 @pytest.mark.parametrize("error", [-0.03, 0, 0.03])
 def test_the_receiver_takes_bytes_back_to_back_and_ignores_a_glitch(error):
-    receiver, got = Receiver(round(CLOCK_HZ / BAUD)), []
+    receiver, got = UartReceiver(round(CLOCK_HZ / BAUD)), []
 
     async def send(context):
         for level, seconds in [(1, 1e-6), (0, 5e-8), (1, 1e-6)] + [
@@ -55,7 +55,7 @@ def test_the_receiver_takes_bytes_back_to_back_and_ignores_a_glitch(error):
 
 
 def test_the_transmitter_keeps_to_the_rate():
-    transmitter, got = Transmitter(round(CLOCK_HZ / BAUD)), []
+    transmitter, got = UartTransmitter(round(CLOCK_HZ / BAUD)), []
 
     async def watch(context):
         await context.negedge(transmitter.line)

@@ -5,7 +5,7 @@ import pytest
 
 from tridoa.base.errors import TridoaError
 from tridoa.captures import open_capture
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 FRAME = 256
 

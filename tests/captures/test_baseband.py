@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import tridoa
 from tridoa.captures import open_capture
 from tridoa.estimator import window
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 RATE, CENTRE, FRAME = 2e6, 10e6, 512
 GIVEN = {"sample_rate_hz": RATE, "centre_frequency_hz": CENTRE}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tridoa.captures import capture, open_capture, survey
 from tridoa.config.instrument import Instrument
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 RATE = {"sample_rate_hz": 1e6}
 

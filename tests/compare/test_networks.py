@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from tridoa.compare.networks import rounded, stand_ins
+from tridoa.network import trained
 from tridoa.sky.geometry import axis_error_deg
 from tridoa.sky.scoring import rms
-from tridoa.training import dataset, trained
+from tridoa.training import dataset
 
 
 @pytest.fixture(scope="module")

@@ -14,13 +14,13 @@ from tridoa.config.file import load
 from tridoa.firmware import timing
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network import module
-from tridoa.firmware.processor.solver import Solver
+from tridoa.firmware.processor.processor import Processor
+from tridoa.network import trained
 from tridoa.sky import synthetic
 from tridoa.sky.bound import bound_deg
 from tridoa.sky.geometry import axis_error_deg
 from tridoa.sky.receiver import Receiver
 from tridoa.sky.scoring import match, rms
-from tridoa.training import trained
 
 N, RATE_HZ = 4096, 80e6
 SPACECRAFT, TRIPOLE = examples.FOLDERS.values()
@@ -114,7 +114,7 @@ def test_the_core_keeps_eight_sources_a_frame():
     config = networks.configured(Config())
     assert module.multipliers(networks.network, config.hls) <= 48
     assert timing.check(config, module.latency_clocks(networks.network, config.hls)) == 1
-    solver = Solver(config, networks.network)
+    solver = Processor(config, networks.network)
     Fragment.get(solver, None)
     assert 8 * solver.plan.budget.period_clocks <= N
 

@@ -13,11 +13,11 @@ from tridoa.estimator.hermitian import ENTRIES
 from tridoa.estimator.job import JOB_WORDS, SIDE_OFFSETS
 from tridoa.estimator.reference.peaks import Peaks
 from tridoa.estimator.reference.spectra import Spectra
-from tridoa.firmware.detection import gatherer, limits, sums
-from tridoa.firmware.detection.integer import IntegerFinder, job_unit
+from tridoa.firmware.detection import job_builder, limits, sums
+from tridoa.firmware.detection.integer import IntegerDetector, job_unit
 from tridoa.firmware.detection.level_model import OCTAVE, model_level
 from tridoa.firmware.spectrum.integer import IntegerSpectra
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 engines = pytest.mark.parametrize("engine", ["float", "fixed"])
 
@@ -54,16 +54,19 @@ def counts(samples):
     return np.rint(samples).astype(np.int16).reshape(-1, 3)
 
 
-def finder_of(engine, config):
+def detector_of(engine, config):
     if engine == "float":
         return Peaks(config, config.detection.average)
-    return IntegerFinder(config, Settings.for_host(config))
+    return IntegerDetector(config, Settings.for_host(config))
 
 
 def detect(engine, config, samples):
-    finder, spectra = finder_of(engine, config), Spectra if engine == "float" else IntegerSpectra
+    detector, spectra = (
+        detector_of(engine, config),
+        Spectra if engine == "float" else IntegerSpectra,
+    )
     batches = [b[:-1] for b in spectra(config, config.detection.average).records(counts(samples))]
-    return finder.find(*map(np.concatenate, zip(*batches, strict=True)))
+    return detector.find(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def summed(sources, name):
@@ -82,13 +85,13 @@ def floor_of(engine, config, sources):
 @pytest.mark.parametrize("average", [1, 3, 37, MAX_AVERAGE])
 def test_noise_in_two_channels_raises_about_one_false_alarm_in_a_million_bins(average):
     config, rng = configured(8192, average), np.random.default_rng(average)
-    finders, found = [finder_of(engine, config) for engine in ("float", "fixed")], np.zeros(2)
+    detectors, found = [detector_of(engine, config) for engine in ("float", "fixed")], np.zeros(2)
     mantissa, exponent = np.zeros((64, 9, 4096), np.int32), np.full((64, 4096), 6, np.int32)
     for _ in range(40):  # 10.5 million bins
         traces = rng.standard_gamma(2 * average, exponent.shape, np.float32)
         mantissa[:, 0] = traces * (2**15 / average)
-        found[0] += len(finders[0].find(mantissa.astype(np.float32)).bins)
-        found[1] += len(finders[1].find(mantissa, exponent).bins)
+        found[0] += len(detectors[0].find(mantissa.astype(np.float32)).bins)
+        found[1] += len(detectors[1].find(mantissa, exponent).bins)
     assert 2 <= found.min() <= found.max() <= 22
 
 
@@ -297,10 +300,10 @@ def test_a_job_s_sums_are_exact_to_a_millionth_of_their_trace():
     config = configured(256, every_bin=True)
     signal = tones(config, [40.0, 70.4], 8000) + noise(config, 2, 0.6)
     mantissa, exponent, _ = next(IntegerSpectra(config, 1).records(counts(signal)))
-    found = finder_of("fixed", config).find(mantissa, exponent)
-    exact = mantissa * 4.0 ** exponent[:, None] / 2 ** gatherer.job_fraction(256)
+    found = detector_of("fixed", config).find(mantissa, exponent)
+    exact = mantissa * 4.0 ** exponent[:, None] / 2 ** job_builder.job_fraction(256)
     mirrored = np.pad(exact, [(0, 0), (0, 0), (9, 9)], "symmetric")
-    least_step = 2.0 ** -(gatherer.job_fraction(256) + sums.GUARD_BITS)
+    least_step = 2.0 ** -(job_builder.job_fraction(256) + sums.GUARD_BITS)
     for name, offsets in (("peak", (-1, 0, 1)), ("side", SIDE_OFFSETS)):
         due = sum(mirrored[found.record, :, found.bins + 9 + offset] for offset in offsets)
         error = abs(summed(found, name) - due).max(1) - least_step

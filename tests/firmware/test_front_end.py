@@ -12,7 +12,7 @@ from tridoa.firmware.spectrum.accumulator import Accumulator
 from tridoa.firmware.spectrum.front_end import FrontEnd
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.firmware.spectrum.sequencer import Sequencer
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 
 def packed(trace):

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tridoa
-from tridoa.firmware.interface.records import MEASURES, NO_SYNC, RECORD, pack, shifted
-from tridoa.sky.rows import Flag
+from tridoa.firmware.interface.records import MEASURES, NO_SYNC, RECORD, pack, seal, shifted
+from tridoa.results.flags import Flag
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-VERSION_2 = 2 << 27
+VERSION_3 = 3 << 27
 
 
 def packed(flags=0, count=1, **given):
@@ -20,9 +20,12 @@ def packed(flags=0, count=1, **given):
 
 
 def test_bytes_become_rows():
-    status = 1 << 31 | VERSION_2 | 1 << 21 | 1 << 8
+    status = 1 << 31 | VERSION_3 | 1 << 24 | 1 << 21 | 1 << 8
     measures = 512.25, 10, -20, 0.5, 2047**2 / 20, 100, -1.01, 1.2, 0.25, 3
-    record = np.array([(3, status, *measures, 5, 2, NO_SYNC, 2**28)], RECORD)
+    record = np.array(
+        [(3, status, *measures, 5, 2, NO_SYNC, 2**28, 189, 21, 0.5, -0.25, 0, 0)], RECORD
+    )
+    seal(record)
     (row,) = tridoa.decode(
         record.tobytes(),
         sample_rate_hz=80e6,
@@ -46,19 +49,33 @@ def test_bytes_become_rows():
         "systematic_deg": 0.25,
         "size_deg": 3,
         "crowded": 1,
+        "other_azimuth_deg": 189,
+        "other_elevation_deg": 21,
+        "stokes_q": 0.5,
+        "stokes_u": -0.25,
         "time_s": (2**33 + 5) / 80e6,
     }
     assert {name: row[name] for name in expected} == pytest.approx(expected, rel=1e-8)
     assert {*expected, "time_utc"} == set(row.dtype.names) and np.isnat(row["time_utc"])
 
 
-def test_a_stream_of_the_first_release_gives_the_rows_that_it_gave_then():
-    stream = (FIXTURES / "records_version_1.bin").read_bytes()
-    then = np.genfromtxt(FIXTURES / "records_version_1.csv", delimiter=",", names=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stream_of_an_earlier_release_gives_the_rows_that_it_gave_then(version):
+    stream = (FIXTURES / f"records_version_{version}.bin").read_bytes()
+    then = np.genfromtxt(FIXTURES / f"records_version_{version}.csv", delimiter=",", names=True)
     rows = tridoa.decode(stream, sample_rate_hz=80e6, frame_length=256)
     for name in then.dtype.names:
         np.testing.assert_allclose(rows[name], then[name], rtol=1e-14, err_msg=name)
-    assert np.isnan(rows["systematic_deg"]).all() and not rows["crowded"].any()
+    assert np.isnan(rows["systematic_deg"]).all() == (version == 1)
+    assert np.isnan(rows[["stokes_q", "other_azimuth_deg"]].tolist()).all()
+
+
+@given(st.integers(0, 3 * 8 * RECORD.itemsize - 1))
+def test_no_flipped_bit_gives_a_row(bit):
+    stream = bytearray(packed(count=3).tobytes())
+    stream[bit // 8] ^= 1 << bit % 8
+    with pytest.raises(tridoa.TridoaError):
+        tridoa.decode(bytes(stream), sample_rate_hz=1, frame_length=256)
 
 
 @given(st.integers(0, 255), st.integers(1, 1024), st.integers(0, 2**32 - 1))
@@ -78,7 +95,7 @@ def test_the_time_goes_on_where_the_frame_count_wraps():
     assert (later["frame"][0], row["start_sample"]) == (2, (2**32 + 2) * 256)
 
 
-@pytest.mark.parametrize("size", [40, 64])
+@pytest.mark.parametrize("size", [40, 88])
 def test_a_stream_cut_in_the_wrong_place_is_refused(size):
     old = (FIXTURES / "records_version_1.bin").read_bytes()
     stream = old if size == 40 else shifted(packed(count=8), 2**20, 256).tobytes()
@@ -95,4 +112,4 @@ def test_any_bytes_give_rows_or_a_reason(stream):
         rows = tridoa.decode(stream, sample_rate_hz=1, frame_length=256)
     except tridoa.TridoaError:
         return
-    assert len(stream) in (40 * len(rows), 64 * len(rows))
+    assert len(stream) in (40 * len(rows), 64 * len(rows), 88 * len(rows))

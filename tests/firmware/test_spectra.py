@@ -7,7 +7,7 @@ from tridoa.config import Config
 from tridoa.estimator.reference.spectra import Spectra
 from tridoa.firmware.spectrum.formats import power_bits, power_fraction
 from tridoa.firmware.spectrum.integer import IntegerSpectra
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 
 def both(samples, length, average=1, marks=None, **instrument):

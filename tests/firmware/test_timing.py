@@ -18,7 +18,7 @@ def test_short_frames_are_averaged_until_the_core_keeps_up():
     [
         ({}, 1400, "too slow for the frame rate: lower hls.reuse_factor"),
         ({"hls": {"clock_mhz": 50}}, 200, "too slow for 80 MS/s"),
-        ({"detection": {"every_bin": True, "average": 8}}, 200, "must be at least 181"),
+        ({"detection": {"every_bin": True, "average": 8}}, 200, "must be at least 188"),
         ({"instrument": {"band_hz": (0, 100)}}, 200, "holds none of the bins"),
     ],
 )

@@ -13,7 +13,7 @@ from tridoa.config import Config
 from tridoa.firmware import verilog
 from tridoa.firmware.hdl.writer.units import UNNAMED
 from tridoa.firmware.network import module as network_rtl
-from tridoa.training.trained import shipped
+from tridoa.network.trained import shipped
 
 ROOT = Path(__file__).parents[2]
 SMALL = Config().replace(core={"frame_length": 256})
@@ -84,7 +84,7 @@ def test_the_identifier_follows_the_design_and_not_its_comments(tmp_path):
         (package / file).write_text(source.replace(old, new, 1))
         script = (
             "from tridoa.config import Config; from tridoa.firmware import verilog as v;"
-            "from tridoa.training.trained import shipped; n = shipped().network;"
+            "from tridoa.network.trained import shipped; n = shipped().network;"
             "c = Config().replace(core={'frame_length': 256});"
             "print(v.build_id(c, n, v.first_settings(c, n)))"
         )

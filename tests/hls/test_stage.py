@@ -13,8 +13,8 @@ from tridoa.config.hls import Hls
 from tridoa.firmware.processor.interpreter import socket_of
 from tridoa.hls import project as stage
 from tridoa.hls.proving import csim, qkeras_check, vectors
+from tridoa.network import trained
 from tridoa.network.integer import Network
-from tridoa.training import trained
 
 WEIGHTS = "quantized_bits(6,0,alpha=1)"
 

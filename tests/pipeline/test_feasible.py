@@ -5,8 +5,8 @@ import pytest
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
 from tridoa.firmware.network import module
+from tridoa.network import trained
 from tridoa.pipeline import feasible
-from tridoa.training import trained
 
 
 @pytest.mark.parametrize("reuse_factor", [None, 1, (48, 256, 96)])

@@ -9,7 +9,7 @@ import pytest
 from tridoa import cli, pipeline
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
-from tridoa.training import trained
+from tridoa.network import trained
 
 RUN = Path("my run")
 ALL = "train hls firmware cosim report"

@@ -8,8 +8,8 @@ from tridoa import Config
 from tridoa.base.errors import TridoaError
 from tridoa.plots import picture as plot
 from tridoa.plots import skymap
+from tridoa.results.rows import ROW
 from tridoa.sky.geometry import axis_error_deg, unit_vector
-from tridoa.sky.rows import ROW
 from tridoa.survey.spectrogram import Spectrogram
 
 CONFIG = Config().replace(instrument={"sample_rate_hz": 256.0}, core={"frame_length": 256})

@@ -158,13 +158,13 @@ def test_the_banner_names_what_was_not_checked(run, build):
 
 
 def test_inner_blocks_are_listed_under_their_sum(build, monkeypatch):
-    counts = {"outbox": 80, "spectrum.fft": 60, "spectrum": 5, "spectrum.window": 30}
+    counts = {"packetiser": 80, "spectrum.fft": 60, "spectrum": 5, "spectrum.window": 30}
     blocks = {name: xilinx.Area(lut=count) for name, count in counts.items()}
     synthesis = xilinx.Synthesis("Y", xilinx.Area(lut=175), blocks, {})
     monkeypatch.setattr(xilinx, "synthesise", lambda *_: synthesis)
     assert [(row[0].strip(), row[1]) for row in tables.area(build()).rows] == [
         *[("spectrum", "95"), ("fft", "60"), ("window", "30"), ("(the rest)", "5")],
-        ("outbox", "80"),
+        ("packetiser", "80"),
     ]
 
 

@@ -1,8 +1,8 @@
 import pytest
 
+from tridoa.network.trained import shipped
 from tridoa.sim import blocks, faults
 from tridoa.sim.harness.job import Job
-from tridoa.training.trained import shipped
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,9 @@ import numpy as np
 
 from tridoa import Config, examples
 from tridoa.config.file import load
+from tridoa.network import trained
 from tridoa.sky.geometry import axis_error_deg
-from tridoa.training import dataset, train, trained
+from tridoa.training import dataset, train
 
 
 def test_a_short_training_learns_and_quantising_keeps_it(tmp_path):

@@ -137,7 +137,7 @@ def patterns(work: Workload) -> Iterator[Figure]:
 def streams(work: Workload) -> Iterator[Figure]:
     """What a host does for a core: its settings, and its records against the most it can send."""
     from tridoa.firmware.bit_exact import Model
-    from tridoa.training.trained import shipped
+    from tridoa.network.trained import shipped
 
     config = Config()
     sources = config.core.max_sources

@@ -19,8 +19,8 @@ from tridoa.engines import mirrors
 from tridoa.engines.fitting import config_for, reaching_down
 from tridoa.engines.locating import BLOCK_SAMPLES
 from tridoa.engines.locator import Locator
+from tridoa.results.flags import Flag
 from tridoa.sky.antennas import Complexes
-from tridoa.sky.rows import Flag
 
 REACH_BINS = 2  # how far a source may be from its listed frequency
 SPOILT = Flag.CLIPPED | Flag.GAP | Flag.DEAD

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from tridoa.captures.levels import Levels, Marks
 from tridoa.captures.recording import Recording, Values
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 EDGE_BINS = 8  # at each end, where the window and the sum over three bins wrap around
 # I and Q may each reach this share of full scale. That leaves room for both at once, and for peaks

@@ -18,7 +18,7 @@ from tridoa.captures.recording import Instants, Recording, Values
 from tridoa.captures.scale import Scale
 from tridoa.captures.survey import without_fills
 from tridoa.captures.timeline import Timeline
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 MAX_READ = 2**20  # samples at a time: a long record of doubles would not fit the memory limit
 QUIET = 1 / 64  # of full scale: a record that swings less is scaled by itself

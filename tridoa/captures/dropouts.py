@@ -14,7 +14,7 @@ from tridoa.captures import stillness
 from tridoa.captures.recording import Indices, Values
 from tridoa.captures.stillness import LIVELY, NEAR
 from tridoa.captures.survey import MAX_VALUE
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 Mask = NDArray[np.bool_]
 

@@ -14,7 +14,7 @@ from tridoa.base.progress import log
 from tridoa.captures import glitches
 from tridoa.captures.recording import Recording, Values, blank
 from tridoa.captures.survey import CHUNK, GROUPS, Bounds, Survey, chunk_at, survey, without_fills
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 FLOAT_PEAK = 8000 / 8192  # of full scale
 

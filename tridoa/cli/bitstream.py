@@ -31,9 +31,9 @@ def main(args: argparse.Namespace) -> None:
     from tridoa.base.files import Manifest, digest
     from tridoa.firmware.boards import sources
     from tridoa.firmware.boards.board import Board
+    from tridoa.network import trained
     from tridoa.pipeline.folder import RunFolder
     from tridoa.synthesis import bitstream, route
-    from tridoa.training import trained
 
     board, config, output = Board.named(args.board), config_of(args), args.output
     Manifest(output, FOLDER).check([FOLDER])

@@ -54,7 +54,7 @@ def main(args: argparse.Namespace) -> None:
 
 def _for_build(config: Config, build: Path) -> Config:
     """With the antennas that the run's network was trained on, from the run's own copy."""
-    from tridoa.training import trained
+    from tridoa.network import trained
 
     if not build.is_dir():
         raise TridoaError(f"{build} is not a folder")

@@ -52,8 +52,8 @@ def _seconds(text: str) -> float:
 def main(args: argparse.Namespace) -> None:
     from tridoa.firmware.boards.protocol import Source
     from tridoa.link.listener import Listener
-    from tridoa.survey.writing import format_of
-    from tridoa.training import trained
+    from tridoa.network import trained
+    from tridoa.output.writing import format_of
 
     format_of(args.output)
     # Rows go straight into the file, so that they outlive anything; and none can be made again.
@@ -97,8 +97,8 @@ def _until_told(seconds: float) -> Iterator[Callable[[], bool]]:
 
 def _write(listener: Listener, path: Path | None, stopping: Callable[[], bool]) -> None:
     from tridoa.cli.listen_summary import Summary
-    from tridoa.survey.columns import About
-    from tridoa.survey.writing import open_table
+    from tridoa.output.writing import open_table
+    from tridoa.results.columns import About
 
     summary, failure = Summary(listener), None
     for line in summary.opening():

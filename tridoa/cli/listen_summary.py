@@ -13,21 +13,16 @@ from numpy.lib.recfunctions import append_fields
 from tridoa.firmware.boards import tones
 from tridoa.firmware.boards.protocol import Source
 from tridoa.link.listener import Listener
-from tridoa.sky import rows as sky_rows
+from tridoa.results.columns import Block, Column
+from tridoa.results.rows import ROWS, Rows
 from tridoa.sky.geometry import axis_error_deg, unit_vector
-from tridoa.sky.rows import Rows
-from tridoa.survey.columns import ROWS, Block, Column
 from tridoa.survey.summary import Counts
 from tridoa.survey.wording import hertz
 
 MARK = "built_in"
 BUILT_IN = replace(
-    ROWS,
-    title="Directions of a board's built-in tones, and not of the sky",
-    dtype=np.dtype([*ROWS.dtype.descr, (MARK, np.uint8)]),
-    columns={**ROWS.columns, MARK: Column("1", "1: the row is of a built-in tone", 0, 1)},
-    to_csv=lambda block: sky_rows.to_csv(block).replace("\n", ",1\n"),
-)
+    ROWS, title="Directions of a board's built-in tones, and not of the sky"
+).extended({MARK: Column("1", "1: the row is of a built-in tone", 0, 1, "%d", "u1")})
 
 
 class Summary:

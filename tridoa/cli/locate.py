@@ -67,7 +67,7 @@ def main(args: argparse.Namespace) -> None:
 def _outputs(args: argparse.Namespace) -> dict[str, Path]:
     """The files to write, by option, if their names are sound."""
     from tridoa.base.files import named_output, resolved
-    from tridoa.survey.writing import format_of
+    from tridoa.output.writing import format_of
 
     named = {key: named_output(path) for key in OUTPUTS if (path := getattr(args, key))}
     options: dict[Path, str] = {}
@@ -88,9 +88,10 @@ def _write(
 ) -> list[str]:
     """Stream the rows into everything that was asked for, and return the summary."""
     from tridoa.engines.locating import stream
+    from tridoa.output.writing import format_of, open_table
+    from tridoa.results.columns import About
+    from tridoa.results.rows import ROWS
     from tridoa.survey import summary
-    from tridoa.survey.columns import ROWS, About
-    from tridoa.survey.writing import format_of, open_table
 
     counts = summary.Counts()
     describes = any(format_of(files.get(key)) != "CSV" for key in ("output", "emitters"))

@@ -18,12 +18,12 @@ from tridoa.engines.locator import Locator
 from tridoa.engines.names import CLASSICAL_ENGINES
 from tridoa.firmware.bit_exact import Model
 from tridoa.firmware.interface.records import decode
+from tridoa.network.trained import shipped
+from tridoa.results.rows import Rows
 from tridoa.sky.antennas import Antennas
 from tridoa.sky.geometry import Floats, unit_vector
-from tridoa.sky.rows import Rows
 from tridoa.sky.scoring import match
 from tridoa.training.paper.perceptron import FRAME_LENGTH, PaperNetwork
-from tridoa.training.trained import shipped
 
 Counts = NDArray[np.int16]
 ENGINES = (CORE, "float", *CLASSICAL_ENGINES)

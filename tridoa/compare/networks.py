@@ -9,8 +9,8 @@ import numpy as np
 
 from tridoa.network.fixed_point import Codes
 from tridoa.network.integer import Network
+from tridoa.network.trained import FloatNetwork, Trained
 from tridoa.training.dataset import adjugates
-from tridoa.training.trained import FloatNetwork, Trained
 
 
 def stand_ins(trained: Trained) -> dict[str, Callable[[Codes], Codes]]:

@@ -23,7 +23,7 @@ from tridoa.engines.fitting import config_for, reaching_down
 from tridoa.engines.locator import Locator
 from tridoa.engines.options import Options, split
 from tridoa.estimator.background import Background
-from tridoa.sky.rows import Rows
+from tridoa.results.rows import Rows
 
 BLOCK_SAMPLES = 2**20
 EVERY_BIN_FRAMES = 16  # per block: each of those makes a row of every bin

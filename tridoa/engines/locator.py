@@ -18,10 +18,11 @@ from tridoa.engines.names import CLASSICAL_ENGINES, ENGINES
 from tridoa.estimator.background import Background
 from tridoa.firmware.interface.records import Records, decode
 from tridoa.firmware.interface.settings import Settings
+from tridoa.network import trained
+from tridoa.results.flags import Flag
+from tridoa.results.rows import OTHER, Rows
 from tridoa.sky.observation import Observation
 from tridoa.sky.patterns import files as pattern_files
-from tridoa.sky.rows import Flag, Rows
-from tridoa.training import trained
 
 if TYPE_CHECKING:
     from tridoa.estimator.reference import Reference
@@ -73,7 +74,9 @@ class Locator:
         if self.engine in CLASSICAL_ENGINES:
             return self._classical
         if self.engine == "float":
-            return partial(self.reference.rows, self.trained.method(self.config))
+            from tridoa.estimator.reference import network_method
+
+            return partial(self.reference.rows, network_method(self.config, self.trained))
         if self.engine == "search":
             from tridoa.estimator.pattern_search import Search
 
@@ -132,8 +135,8 @@ class Locator:
     def _classical(self, counts: Samples, marks: Marks) -> Rows:
         """Another method's directions, with the reference's judgement of them."""
         from tridoa.classical import ESTIMATORS
-        from tridoa.estimator.pattern_reference import misfit_variance
         from tridoa.estimator.reference.bearing import Bearing
+        from tridoa.estimator.reference.pattern import misfit_variance
 
         field, faults = self.reference.field(counts, marks)
         toward = np.empty((0, 3))
@@ -147,7 +150,8 @@ class Locator:
             bearing = replace(bearing, variance=variance)
         rows = self.reference.judged(field, faults | undefined * np.uint8(Flag.UNCERTAIN), bearing)
         rows["sigma_deg"][undefined] = 90
-        rows["azimuth_deg"][undefined] = rows["elevation_deg"][undefined] = np.nan
+        for name in ("azimuth_deg", "elevation_deg", *OTHER):
+            rows[name][undefined] = np.nan
         return rows
 
     def _checked(self, counts: Samples) -> Samples:

@@ -12,7 +12,8 @@ from scipy import fft
 
 from tridoa.config import Config
 from tridoa.estimator import window
-from tridoa.sky.rows import Flag, Rows
+from tridoa.results.flags import Flag
+from tridoa.results.rows import Rows
 
 IMAGE_DB = 20  # unbalanced I and Q leave an image from 25 to 60 dB down
 CENTRE_BINS = 1.5

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.config import Config
-from tridoa.estimator import chance
+from tridoa.estimator import false_alarm
 from tridoa.estimator.background import Background
 from tridoa.estimator.hermitian import ENTRIES
 from tridoa.sky.antennas import Antennas
@@ -169,7 +169,7 @@ class _Curves:
             worst = np.max(np.abs(shape * fitted - matrix).max(1) / level[:, 0] - 3 * own)
             error = np.hypot(own.max(), max(worst, 0) / 2)
             cost = np.maximum(cost, (error - own) / (0.5 * own + 0.005))
-            rest = np.r_[line[0], shape, error, chance.BACKGROUND_DRIFT, 0]
+            rest = np.r_[line[0], shape, error, false_alarm.BACKGROUND_DRIFT, 0]
         place = _line(bins, self.place[part, None])[0]
         words = np.concatenate([correction.ravel(), uncertainty.ravel(), place[0], rest])
         return words, float(np.max(cost * self.weight[part]))

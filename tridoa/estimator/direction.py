@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridoa.estimator.measured import Measured
 from tridoa.estimator.program import (
     INTEGER_OFFSET,
     Number,
@@ -24,6 +23,7 @@ from tridoa.estimator.program import (
     rsqrt,
     select,
 )
+from tridoa.estimator.source_matrices import SourceMatrices
 
 FEATURES, OUTPUTS = 6, 3  # of the network for short antennas
 FEATURE_PEAK = 0.98  # the largest feature, with room for RSQRT's error below 1
@@ -52,22 +52,29 @@ class Socket(NamedTuple):
         return [code * unit - INTEGER_OFFSET * unit for code in codes]
 
 
+class Side(NamedTuple):
+    """One direction that a pattern gives, with all that depends on which it is."""
+
+    toward: Vector  # unit vector to the source
+    off_plane: Number  # the power that a single wave from there leaves unexplained
+    variance: Number  # the network's own, in radians squared
+    magnification: Number  # of the normal's variance, on its way to `toward`
+    # The wave's Q, U and V over I, from the axis `Solution.axis` and about `toward`.
+    stokes: Vector
+
+
 @dataclass(frozen=True)
-class Bearing:
-    """What a method finds. Only antennas with a pattern need more than the first three."""
+class Solution:
+    """The plane that the corrected field spans, and the directions that go with it."""
 
-    normal: Vector  # unit vector across the plane that the corrected field spans
-    toward: Vector  # unit vector to the source, in the pole's hemisphere
-    early: Vector | None = None  # near enough to `normal` to weigh errors with, and known sooner
-    off_plane: Number | None = None  # the power that no single wave explains, if that is not l3
-    variance: Number | None = None  # the method's own, in radians squared
-    magnification: Number | None = None  # of the normal's variance, on its way to `toward`
-    certainty: Number | None = None  # below 0 if another direction would look the same
-    circularity: Number | None = None  # of the wave, if that is not the corrected field's
-    polarisation_degree: Number | None = None
+    normal: Vector  # unit vector across it; for short antennas, towards the source
+    early: Vector  # near enough to `normal` to weigh errors with, and known sooner
+    sides: Sequence[Side] = ()  # only with a pattern: one, or one on each side of the plane
+    axis: Sequence[Number] = ()  # a unit vector in the plane
+    in_band: Number | float = 1  # below 0 outside the band that the network was trained on
 
 
-def of_short_antennas(program: Program, source: Measured, socket: Socket) -> Bearing:
+def of_short_antennas(program: Program, source: SourceMatrices, socket: Socket) -> Solution:
     """A wave has no field along k, so k is the least eigenvector of the real matrix.
 
     The adjugate is close to a multiple of k k^T, and the network takes k from that.
@@ -78,10 +85,11 @@ def of_short_antennas(program: Program, source: Measured, socket: Socket) -> Bea
     shrink = rsqrt(dot(output, output))
     vector = fold.unfold(output)
     side = dot(source.pole, vector)
-    normal = [value * shrink + 0 for value in vector]
+    shrink = select(side, -shrink, shrink)
+    toward = [value * shrink + 0 for value in vector]
     column = [value * (root * root) + 0 for value in fold.largest(source.adjugate)]
     early = [value * rough_rsqrt(dot(column, column)) + 0 for value in column]
-    return Bearing(normal, [select(side, -value, value) for value in normal], early)
+    return Solution(toward, early)
 
 
 class _Fold:

@@ -34,8 +34,7 @@ def noise_variance(plane: Plane) -> Number:
     second_order = plane.level_in_plane * (spread - plane.per_signal * 2) + 1
     variance = (plane.level * per_level + plane.spur * (1 / 12)) * spread * second_order
     # A broad source is its own floor, and then the miss repeats the error counted already.
-    breadth = total(source.floor[:3]) * reciprocal(total(source.peak[:3]))
-    unexplained = dot(plane.miss, plane.miss) - variance * (abs(breadth) * 2)
+    unexplained = dot(plane.miss, plane.miss) - variance * (plane.breadth * 2)
     bias = (source.table["skew_bias"] * plane.noise + plane.rounding) * spread
     return select(unexplained, 0, unexplained) + (bias * bias + variance)
 

@@ -7,9 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from tridoa.config.detection import MAX_AVERAGE
-from tridoa.estimator import chance
+from tridoa.estimator import false_alarm
 from tridoa.estimator.hermitian import PAIRS
-from tridoa.estimator.measured import Measured
 from tridoa.estimator.plane import ROUNDING_SIGMAS, Plane
 from tridoa.estimator.program import (
     Number,
@@ -22,6 +21,7 @@ from tridoa.estimator.program import (
     square,
     total,
 )
+from tridoa.estimator.source_matrices import SourceMatrices
 
 NOTHING = 1e-20  # makes an empty bin fail a test that it would otherwise tie
 AVERAGES = np.unique(np.rint(np.geomspace(1, MAX_AVERAGE, 12)).astype(int))
@@ -40,10 +40,9 @@ def spans_a_plane(plane: Plane) -> Number:
     across = source.job["interpolate"] * (total(source.floor[:3]) - overlap * reciprocal(power))
     by_channel = (across - plane.level) * (gap + 1) - plane.level
     wrong = abs(source.table["background_error"] * source.background_level)
-    rest = wrong * chance.BACKGROUND_SIGMAS + (plane.rounding * ROUNDING_SIGMAS + plane.spur)
+    rest = wrong * false_alarm.BACKGROUND_SIGMAS + (plane.rounding * ROUNDING_SIGMAS + plane.spur)
     # Errors of phase give a linear wave a thin ellipse, whose plane can look well determined.
-    skew = square(source.line("phase")) + square(source.line("twist")) * 2
-    thinnest = skew * (chance.THIN_ELLIPSE_SIGMAS**2 / 2) * plane.d1_twice + rest
+    thinnest = plane.skew * (false_alarm.THIN_ELLIPSE_SIGMAS**2 / 2) * plane.d1_twice + rest
     least = maximum(by_noise + 0, by_channel)
     margin = (plane.area * 2 - NOTHING - thinnest * plane.d1_twice) - least * plane.d1_twice
     return select(plane.signal, -1, margin)
@@ -67,16 +66,37 @@ def is_more_than_unequal_noise(plane: Plane) -> Number:
     unpolarised = -(peak[3] * per_power) * peak[5] * peak[7]
     # The cross spectrum of a wave d1 and noise n has a variance of d1 n over the independent bins.
     circular = square(plane.stokes_v) - plane.level * (plane.d1_twice * (allowed * 4))
-    strong = plane.area * 2 - plane.level * (plane.d1_twice * (chance.UNEQUAL_NOISE - 1))
+    strong = plane.area * 2 - plane.level * (plane.d1_twice * (false_alarm.UNEQUAL_NOISE - 1))
     planar = select(strong, select(circular, unpolarised, 1), 1)
     exempt = source.job["interpolate"] * 2 + (source.table["background_error"] + 0)
     return select(exempt, select(coherence, -1, planar), 1)
 
 
 def is_one_source(plane: Plane) -> Number:
-    """l3 must not exceed the noise, nor what a neighbour puts into the nearest bins, by chance."""
+    """l3 must not exceed what noise, the channels' errors and a small disc can give."""
+    source = plane.source
+    disc = false_alarm.SMALL_DISC**2 - source.per_m * (
+        false_alarm.DISC_FRAMES * false_alarm.SMALL_DISC**2
+    )
+    flat = select(disc, 0, disc) * (plane.area * plane.per_signal) + (
+        usual_leak(plane) - plane.off_plane
+    )
+    # Two linear carriers span a plane that is neither's. They leave a line that is partly
+    # polarised, linearly, so that little of its plane is owed to circular polarisation.
+    least, per_m = false_alarm.UNPOLARISED_LINE
+    by_chance = plane.breadth * false_alarm.BREADTH_WEIGHT + (source.per_m * per_m + least)
+    unpolarised = square(plane.signal) * by_chance - plane.linear
+    return select(unpolarised, select(square(plane.stokes_v) - plane.area, -1, flat), flat)
+
+
+def usual_leak(plane: Plane) -> Number:
+    """The most that a point source leaves out of its plane, bar a rare chance.
+
+    That is the noise or a neighbour's power in the nearest bins, and what errors of phase leak.
+    """
     around = maximum(plane.noise, plane.source.side_along(plane.early) + 0)
-    return around * _third(plane.source) + (plane.spur - plane.background) - plane.off_plane
+    by_noise = around * _third(plane.source) + (plane.spur - plane.background)
+    return plane.skew * false_alarm.PHASE_LEAK * abs(plane.unpolarised) + by_noise
 
 
 def own_third_eigenvalue(plane: Plane) -> Number:
@@ -92,21 +112,23 @@ def own_third_eigenvalue(plane: Plane) -> Number:
     return select(source.job["interpolate"] - 0.5, single_bin, line)
 
 
-def _gap(source: Measured) -> Number:
-    return _in_root_m(source, chance.eigenvalue_gap, 0)
+def _gap(source: SourceMatrices) -> Number:
+    return _in_root_m(source, false_alarm.eigenvalue_gap, 0)
 
 
-def _third(source: Measured) -> Number:
-    return _in_root_m(source, chance.third_eigenvalue, chance.SLOPE_ALLOWANCE)
+def _third(source: SourceMatrices) -> Number:
+    return _in_root_m(source, false_alarm.third_eigenvalue, false_alarm.SLOPE_ALLOWANCE)
 
 
-def _in_root_m(source: Measured, threshold: Callable[[int], float], limit: float) -> Number:
+def _in_root_m(source: SourceMatrices, threshold: Callable[[int], float], limit: float) -> Number:
     """A threshold that tends to `limit` as 1 / sqrt(M)."""
     scaled = [(threshold(int(average)) - limit) * np.sqrt(average) for average in AVERAGES]
     return polynomial(source.per_root_m, [limit, *fitted(AVERAGES**-0.5, scaled, 2)])
 
 
-def _incoherence(source: Measured) -> Number:
+def _incoherence(source: SourceMatrices) -> Number:
     """Its eighth root is smooth in 1 / M."""
-    scaled = [(chance.incoherence(int(average)) ** (1 / 8) - 1) * average for average in AVERAGES]
+    scaled = [
+        (false_alarm.incoherence(int(average)) ** (1 / 8) - 1) * average for average in AVERAGES
+    ]
     return square(square(square(polynomial(source.per_m, [1, *fitted(1 / AVERAGES, scaled, 2)]))))

@@ -7,7 +7,7 @@ the plane as complex numbers and Stokes parameters q = Q + i U and V of the corr
     m = -i (b + q conj(b)) V / (1 - |q|^2).
 
 That part is steep, and is computed here. The network gives the smooth parts: b, and the step a from
-m to the source.
+m to the source. In free space it gives them twice, for a source on the side of k and of -k.
 """
 
 from __future__ import annotations
@@ -17,10 +17,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from tridoa.estimator import pattern_constants as constants
-from tridoa.estimator.direction import Bearing, Socket
-from tridoa.estimator.measured import Measured
-from tridoa.estimator.pattern_constants import FEATURES as FEATURES
-from tridoa.estimator.pattern_constants import OUTPUTS as OUTPUTS
+from tridoa.estimator.direction import Side, Socket, Solution
 from tridoa.estimator.program import (
     Number,
     Program,
@@ -34,6 +31,8 @@ from tridoa.estimator.program import (
     square,
     total,
 )
+from tridoa.estimator.sides import either
+from tridoa.estimator.source_matrices import SourceMatrices
 
 
 class Point(NamedTuple):
@@ -53,8 +52,8 @@ class Point(NamedTuple):
         return Point(self.x, -self.y)
 
 
-def bearing(program: Program, source: Measured, socket: Socket) -> Bearing:
-    """The direction, and what the network knows of its error."""
+def solution(program: Program, source: SourceMatrices, socket: Socket) -> Solution:
+    """A direction for each side that the network has, and what it knows of their errors."""
     pole = _unit(source.pole)
     k = _unit(_facing(_least_axis(source.adjugate), pole))
     axes = _Axes(k, pole)
@@ -62,38 +61,57 @@ def bearing(program: Program, source: Measured, socket: Socket) -> Bearing:
     place = source.line("place")
     outside = abs(place - 0.5) - 0.5
     features = _features(axes, wave, select(outside, place, select(place, 0, 1)))
-    a1, a2, b1, b2, error, magnification, circularity, degree = socket.ask(
-        program, features, constants.FEATURE_SCALE
-    )
+    outputs = socket.ask(program, features, constants.FEATURE_SCALE)
+    front = _side(source, axes, wave, outputs[: constants.SIDE_OUTPUTS])
+    if behind := outputs[constants.SIDE_OUTPUTS :]:
+        sides = [front, _reversed(_side(source, axes, wave, behind))]
+    else:  # the one side that the antennas see is the pole's
+        sides = [either(dot(front.toward, pole), _reversed(front), front)]
+    return Solution(k, k, sides, axes.e1, constants.PLACE_MARGIN - outside)
 
+
+def _side(source: SourceMatrices, axes: _Axes, wave: _Stokes, outputs: Vector) -> Side:
+    """From one side's outputs, as if that were the side of k."""
+    a1, a2, b1, b2, error, magnification, *changes = outputs
     b = Point(b1, b2)
     mirrored = wave.q.times(b.conjugate())
     stretched = Point(mirrored.x + b1, mirrored.y + b2)
     per_area = square(rsqrt(wave.area + constants.SOFTENING)) + 0
     m = Point(stretched.y, -stretched.x).scaled(wave.v * per_area)
     along = m.x + a1, m.y + a2
-    toward = _unit([along[0] * axes.e1[i] + (along[1] * axes.e2[i] + k[i]) for i in range(3)])
-    side = dot(toward, pole)
+    e1, e2, k = axes.e1, axes.e2, axes.k
     variance = _power(error, 2 * constants.ERROR_POWER) * constants.ERROR_UNIT**2 + 0
 
     # n^H C n / |n|^2, less what the network's own error in b could add to it.
     length = b1 * b1 + (b2 * b2 + (m.x * m.x + (m.y * m.y + 1)))
-    twist = b1 * dot(source.spin, axes.e2) - b2 * dot(source.spin, axes.e1)
+    twist = b1 * dot(source.spin, e2) - b2 * dot(source.spin, e1)
     unpolarised = wave.unpolarised * per_area * (wave.signal * 0.5) + 0
     leak = wave.l3 * length + (unpolarised * dot(b, stretched) + twist * 2)
     allowed = abs(unpolarised) * (variance * constants.NULL_SIGMAS**2)
 
-    circularity = circularity * constants.OUTPUT_GAIN + wave.v
-    return Bearing(
-        normal=k,
-        toward=[select(side, -value, value) for value in toward],
+    return Side(
+        toward=_unit([along[0] * e1[i] + (along[1] * e2[i] + k[i]) for i in range(3)]),
         off_plane=(leak - allowed) * reciprocal(length) + 0,
         variance=variance,
         magnification=_power(magnification, constants.MAGNIFICATION_POWER),
-        certainty=select(outside - constants.PLACE_MARGIN, constants.MAX_ERROR**2 - variance, -1),
-        circularity=select(side, -circularity, circularity),
-        polarisation_degree=abs(degree * constants.OUTPUT_GAIN + root(1 - wave.unpolarised)),
+        stokes=_stokes(wave, changes),
     )
+
+
+def _stokes(wave: _Stokes, changes: Vector) -> Vector:
+    """The wave's Q, U and V, from the corrected field's."""
+    gain = constants.OUTPUT_GAIN
+    v = changes[0] * gain + wave.v
+    if len(changes) == 3:
+        return [changes[1] * gain + wave.q.x, changes[2] * gain + wave.q.y, v]
+    linear = square(changes[1] * gain + root(1 - wave.unpolarised)) - v * v
+    return [*wave.q.scaled(root(select(linear, 0, linear)) * rsqrt(dot(wave.q, wave.q))), v]
+
+
+def _reversed(side: Side) -> Side:
+    """The same field, coming from the opposite direction."""
+    q, u, v = side.stokes
+    return side._replace(toward=[-value for value in side.toward], stokes=[q, -u, -v])
 
 
 def _least_axis(adjugate: Sequence[Vector]) -> Vector:
@@ -141,7 +159,7 @@ class _Axes:
 class _Stokes:
     """The corrected field's polarisation, with l3 taken off so that white noise leaves it alone."""
 
-    def __init__(self, source: Measured, axes: _Axes) -> None:
+    def __init__(self, source: SourceMatrices, axes: _Axes) -> None:
         self.l3 = dot(axes.k, [dot(row, axes.k) for row in source.real])
         self.signal = source.trace - self.l3 * 3
         image = [dot(row, axes.e1) for row in source.real]

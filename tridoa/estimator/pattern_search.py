@@ -6,6 +6,7 @@ maximum-likelihood estimate for white noise and a wave of unknown polarisation.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,16 +15,16 @@ import numpy as np
 from tridoa.base.errors import TridoaError
 from tridoa.config.instrument import Instrument
 from tridoa.estimator import pattern_constants as constants
-from tridoa.estimator.pattern_reference import Local
 from tridoa.estimator.reference.bearing import Bearing
 from tridoa.estimator.reference.fields import Field
+from tridoa.estimator.reference.pattern import Local
 from tridoa.sky.geometry import Floats, transverse
 from tridoa.sky.patterns import files
 from tridoa.sky.patterns.grid import Complexes
 from tridoa.sky.patterns.smooth import DEGREE, Pattern, null_vector
 from tridoa.sky.patterns.view import View, spiral
 
-DIRECTIONS, FREQUENCIES = 1500, 64  # of the coarse search
+DIRECTIONS, FREQUENCIES = 1500, 64  # of the coarse search, for each side
 STARTS, APART_DEG = 6, 10.0  # its best directions that lie this far apart are refined ...
 PASSES, MAX_STEP = 8, 0.15  # ... by so many Gauss-Newton steps, of at most so many radians
 SAME_DEG, EDGE_DEG = 2.0, 1.0  # solutions this near each other are one; this far out, still in view
@@ -51,7 +52,8 @@ class Search:
 
     def __init__(self, pattern: Pattern, view: View, average: int) -> None:
         self.pattern, self.view, self.average = pattern, view, average
-        self.coarse = spiral(DIRECTIONS, view.pole, view.min_elevation_deg)
+        self.two_sided = view.min_elevation_deg < 0
+        self.coarse = spiral(DIRECTIONS * (1 + self.two_sided), view.pole, view.min_elevation_deg)
 
     @classmethod
     def of(cls, instrument: Instrument, average: int) -> Search:
@@ -62,13 +64,22 @@ class Search:
 
     def __call__(self, field: Field) -> Bearing:
         local = Local(field.matrix, self.view.pole)
+        if not self.two_sided:
+            return self._side(field, local, 0 * local.axes[:, 2])
+        front, back = (self._side(field, local, way * local.axes[:, 2]) for way in (1, -1))
+        return replace(front, behind=back)
+
+    def _side(self, field: Field, local: Local, facing: Floats) -> Bearing:
+        """Among the directions that are within 90 degrees of `facing`, or all if that is zero."""
         strengths, axes = np.linalg.eigh(field.voltages)
         least = strengths[:, :1]
         modes = axes[..., 1:] * np.sqrt(strengths[:, 1:] - least + 1e-30)[:, None]
         noise = abs(np.einsum("nii->n", field.voltage_floor).real) / 3 / (3 * self.average)
         tie = TIE * noise + PATTERN_ERROR**2 * strengths[:, 2]
         cuts = range(CHUNK, len(modes), CHUNK)
-        chunks = zip(*(np.split(x, cuts) for x in (modes, field.frequency_hz, tie)), strict=True)
+        chunks = zip(
+            *(np.split(x, cuts) for x in (modes, field.frequency_hz, tie, facing)), strict=True
+        )
         toward, tied = map(
             np.concatenate, zip(*(self._best(*each) for each in chunks), strict=True)
         )
@@ -77,8 +88,8 @@ class Search:
         noise_gain = np.sum(abs(np.vecmat(local.axes[:, 2], field.correction)) ** 2, 1)
         spread = np.einsum("nii->n", fit.curvature) / (abs(np.linalg.det(fit.curvature)) + 1e-300)
         ideal = noise_gain * 4 / (local.area * abs(local.signal) + 1e-300)
-        wave = fit.wave @ fit.wave.conj().mT
-        power = np.einsum("nii->n", wave).real + 1e-300
+        fields = transverse(toward) @ fit.wave
+        power = np.sum(abs(fields) ** 2, (1, 2), keepdims=True) + 1e-300
         outside = abs(self.view.place(field.frequency_hz) - 0.5) > 0.5 + constants.PLACE_MARGIN
         return Bearing(
             normal=local.axes[:, 2],
@@ -86,11 +97,8 @@ class Search:
             off_plane=(fit.leak + least[:, 0] - PATTERN_ERROR**2 * strengths[:, 2]) * noise_gain,
             variance=PATTERN_ERROR**2 * spread * strengths[:, 2],
             magnification=spread / ideal,
-            ambiguous=tied | outside | ~self._in_view(toward),
-            polarisation=(
-                -2 * wave[:, 0, 1].imag / power,
-                np.sqrt(abs(1 - 4 * np.linalg.det(wave / power[:, None, None]).real)),
-            ),
+            certainty=np.where(tied | outside | ~self._in_view(toward), -1.0, 1.0),
+            wave=fields @ fields.conj().mT / power,
         )
 
     @cached_property
@@ -100,16 +108,19 @@ class Search:
         null = null_vector(self.pattern.steering(self.coarse, hz[:, None]))
         return (null.conj()[..., None] * null[..., None, :]).reshape(*null.shape[:2], 9).view(float)
 
-    def _best(self, modes: Complexes, hz: Floats, tie: Floats) -> tuple[Floats, np.ndarray]:
+    def _best(
+        self, modes: Complexes, hz: Floats, tie: Floats, facing: Floats
+    ) -> tuple[Floats, np.ndarray]:
         """The likeliest of the solutions that fit, and whether there is another."""
-        toward = self._starts(modes, hz)
+        toward = self._starts(modes, hz, facing)
         for _ in range(PASSES):
             step = self._fit(toward, hz[:, None], modes[:, None]).step
             step *= MAX_STEP / np.maximum(np.linalg.norm(step, axis=-1, keepdims=True), MAX_STEP)
             toward = toward + np.matvec(transverse(toward), step)
             toward /= np.linalg.norm(toward, axis=-1, keepdims=True)
         fit = self._fit(toward, hz[:, None], modes[:, None])
-        leak = fit.leak + ~self._in_view(toward) * np.sum(abs(modes) ** 2, (1, 2))[:, None]
+        astray = ~self._in_view(toward) | (np.matvec(toward, facing) < 0)
+        leak = fit.leak + astray * np.sum(abs(modes) ** 2, (1, 2))[:, None]
         fits = leak <= (leak.min(1) + tie)[:, None]
         # With directions and polarisations spread evenly, a solution is the likelier the less the
         # voltages change with either. One that has not converged counts for nothing.
@@ -121,12 +132,13 @@ class Search:
         others = np.matvec(toward, best) < np.cos(np.radians(SAME_DEG))
         return best, (fits & others).any(1)
 
-    def _starts(self, modes: Complexes, hz: Floats) -> Floats:
+    def _starts(self, modes: Complexes, hz: Floats, facing: Floats) -> Floats:
         entries = (modes @ modes.conj().mT).reshape(-1, 9).view(float)
         nearest = np.rint(np.clip(self.view.place(hz), 0, 1) * (FREQUENCIES - 1)).astype(int)
-        leak = np.empty((len(modes), DIRECTIONS))
+        leak = np.empty((len(modes), len(self.coarse)))
         for index in np.unique(nearest):
             leak[nearest == index] = entries[nearest == index] @ self._projectors[index].T
+        leak[facing @ self.coarse.T < 0] = np.inf
         starts = []
         for _ in range(STARTS):
             starts.append(self.coarse[leak.argmin(1)])
@@ -144,7 +156,7 @@ class Search:
         return _Fit(np.sum(abs(residual) ** 2, -1), step, curvature, wave, gram)
 
     def _in_view(self, toward: Floats) -> np.ndarray:
-        edge = np.sin(np.radians(max(self.view.min_elevation_deg - EDGE_DEG, 0)))
+        edge = np.sin(np.radians(max(self.view.min_elevation_deg - EDGE_DEG, -90 * self.two_sided)))
         return np.asarray(toward @ self.view.pole >= edge)
 
 

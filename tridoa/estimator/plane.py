@@ -6,12 +6,14 @@ the characteristic polynomial, since the normal k gives l3 = k R k.
 
 from __future__ import annotations
 
-from tridoa.estimator.direction import Bearing
-from tridoa.estimator.measured import Measured
+from functools import reduce
+
+from tridoa.estimator.direction import Solution
 from tridoa.estimator.program import (
     Vector,
     dot,
     maximum,
+    minimum,
     reciprocal,
     root,
     rsqrt,
@@ -19,6 +21,7 @@ from tridoa.estimator.program import (
     square,
     total,
 )
+from tridoa.estimator.source_matrices import SourceMatrices
 from tridoa.estimator.spurs import DITHER_FLOOR, SPUR_CEILING
 
 # The arithmetic's own RMS error in a matrix entry, over the trace: a + b sqrt(M).
@@ -30,10 +33,10 @@ class Plane:
     """`step_power` is a job's power for one step of the ADC, squared."""
 
     def __init__(
-        self, source: Measured, bearing: Bearing, frame_length: int, step_power: float
+        self, source: SourceMatrices, solution: Solution, frame_length: int, step_power: float
     ) -> None:
-        self.source, self.early = source, bearing.early or bearing.normal
-        real, trace, k = source.real, source.trace, bearing.normal
+        self.source, self.early = source, solution.early
+        real, trace, k = source.real, source.trace, solution.normal
         image = [dot(row, k) for row in real]
         self.l3 = l3 = dot(k, image)
         self.signal = signal = trace - l3 * 3  # d1 + d2
@@ -44,7 +47,7 @@ class Plane:
         self.spread = signal * self.per_area + 0  # 1/d1 + 1/d2
         self.linear = signal * signal - area * 4  # (d1 - d2)^2
         self.d1_twice = root(self.linear) + signal
-        self.stokes_v = dot(source.spin, bearing.toward) * -2
+        self.stokes_v = dot(source.spin, k) * -2
 
         # Within the plane, (R - l3)^-1 is (l1 + l2 - l3 - R) / area. Along k it is to be 0.
         along, rest = [-signal * value for value in k], trace - l3 * 2
@@ -55,6 +58,12 @@ class Plane:
             ]
             for i in range(3)
         ]
+
+        # Twice the power that is not polarised, weighted as a complex error in k would leak it.
+        self.unpolarised = signal - square(self.stokes_v) * (self.spread * 0.25)
+        self.skew = square(source.line("phase")) + square(source.line("twist")) * 2
+        # The floor's power over the source's: near 0 for a line, and near 1 for a broad source.
+        self.breadth = abs(total(source.floor[:3]) * reciprocal(total(source.peak[:3])))
 
         self.floor = source.floor_along(k)
         self.background = source.background_along(self.early)
@@ -68,11 +77,12 @@ class Plane:
         self.rounding = abs(trace) * (
             source.average * source.per_root_m * ROUNDING[1] + ROUNDING[0]
         )
-        if bearing.off_plane is None:
+        if solution.sides:
+            least = reduce(minimum, (side.off_plane for side in solution.sides))
+            self.off_plane = least - self.rounding * ROUNDING_SIGMAS
+        else:
             allowed = l3 - self.rounding * ROUNDING_SIGMAS
             self.off_plane = allowed - dot(image, self.miss)
-        else:
-            self.off_plane = bearing.off_plane - self.rounding * ROUNDING_SIGMAS
         self.level = maximum(self.floor, self.off_plane) + self.background
         # A known background may be brighter within the plane than across it.
         brighter = (source.background_level * 3 - self.background) * 0.5

@@ -199,6 +199,10 @@ def maximum(a: Number, b: Number) -> Number:
     return select(a - b, b, a)
 
 
+def minimum(a: Number, b: Number) -> Number:
+    return select(a - b, a, b)
+
+
 def rough_rsqrt(x: Number) -> Number:
     """1 / sqrt(|x|) within 0.2 %; large but finite for zero."""
     return x.program.emit(Op.RSQRT, x, 0, 0)

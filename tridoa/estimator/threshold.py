@@ -1,6 +1,6 @@
 """How far a bin must stand above its surroundings to be a source. docs/detection.md has the rules.
 
-The spectrum is cut into cells of four bins. A cell's peak is its strongest trace, and its quiet
+The spectrum is cut into cells of four bins. A cell's peak is its strongest trace, and its reference
 level is the strongest trace of its quieter half. A cell is quiet beside a peak if the peak exceeds
 that level by the threshold. Counting quiet cells compares the peak with a low quantile of its
 surroundings, which neighbours do not raise.
@@ -30,12 +30,12 @@ NOISY_CHANNELS = 2
 SCALE_FRACTION, SCALE_BITS = 8, 12  # of the register that scales the margin
 
 LOBE_BINS = 4  # within this distance of a stronger bin, nothing is a source
-SHADE_CELLS = 2  # further out, a line's skirt raises the quiet levels on its side enough
+MASK_CELLS = 2  # further out, a line's skirt raises the reference levels on its side enough
 SHADE_MARGIN_OCTAVES = 4  # keeps noise on top of a skirt from passing
 # An ADC's offset leaks most into bin 1, and an interleaved one's into the last bin. Those count
 # this much more, so that noise cannot make a peak of the leakage beside them.
 END_OCTAVES = 2
-# Noise often rises steeply towards an end. So the peak of an end cell shades its neighbours as if
+# Noise often rises steeply towards an end. So the peak of an end cell masks its neighbours as if
 # it lay at the cell's inner edge, this many bins in.
 END_BINS = CELL_BINS - 1
 
@@ -87,9 +87,9 @@ def floor_ratio(average: int) -> float:
 
 
 @cache
-def shade_octaves() -> tuple[int, ...]:
+def mask_octaves() -> tuple[int, ...]:
     """For each distance in bins, how far a peak may lie under another and not be its leakage."""
-    distances, places = np.arange((SHADE_CELLS + 1) * CELL_BINS), np.linspace(-0.5, 0.5, 17)
+    distances, places = np.arange((MASK_CELLS + 1) * CELL_BINS), np.linspace(-0.5, 0.5, 17)
     leakage = (window.response(np.subtract.outer(distances, places)) / window.response(places)) ** 2
     octaves = np.rint(-np.log2(leakage.max(1))) - SHADE_MARGIN_OCTAVES
     return tuple(int(value) for value in np.where(distances > LOBE_BINS, octaves, 0))

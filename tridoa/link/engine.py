@@ -15,7 +15,7 @@ from tridoa.firmware.interface.records import RECORD, Records
 from tridoa.firmware.interface.settings import Settings
 from tridoa.link.line import Restarted
 from tridoa.link.remote import Remote
-from tridoa.training.trained import Trained
+from tridoa.network.trained import Trained
 
 PATIENCE_S = 20.0
 RESTARTS = 3  # of the board, in one call

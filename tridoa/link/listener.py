@@ -21,7 +21,7 @@ from tridoa.firmware.interface.settings import Settings
 from tridoa.link.line import LineDown, Restarted
 from tridoa.link.remote import WRAP, Remote
 from tridoa.network.integer import Network
-from tridoa.sky.rows import Rows
+from tridoa.results.rows import Rows
 
 # The rest of the line's time goes on requests, and on USB's delays.
 RECORDS_PER_S = 0.6 * protocol.BAUD / protocol.BITS_PER_BYTE / RECORD.itemsize

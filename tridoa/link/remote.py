@@ -144,8 +144,9 @@ class Remote:
         """The records up to the count `stored`, in whole averages. The board then forgets them."""
         held = np.empty(0, RECORD)
         while count := min((stored - self.fetched - len(held)) % WRAP, BATCH_RECORDS):
-            first = (self.fetched + len(held)) * len(FIELDS)
-            words = self.line.read(Space.RECORDS, first, count * len(FIELDS))
+            slot = (self.fetched + len(held)) % (self.capacity + 1)
+            count = min(count, self.capacity + 1 - slot)  # a read cannot go round the buffer's end
+            words = self.line.read(Space.RECORDS, slot * len(FIELDS), count * len(FIELDS))
             held = np.concatenate([held, records.parse(words)])
             whole = 1 + np.flatnonzero(STATUS["last"].of(held["status"])).max(initial=-1)
             ready, held = held[:whole], held[whole:]

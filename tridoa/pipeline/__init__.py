@@ -20,11 +20,11 @@ from tridoa.base.files import STATE, Manifest, StrPath, locked
 from tridoa.base.progress import log
 from tridoa.config import Config
 from tridoa.config.file import CONFIG_FILE, recorded_config
+from tridoa.network import trained
 from tridoa.pipeline import child
 from tridoa.pipeline.feasible import check
 from tridoa.pipeline.folder import RunFolder
 from tridoa.pipeline.stages import COSIM, FIRMWARE, HLS, STAGES, TRAIN, Stage
-from tridoa.training import trained
 
 if TYPE_CHECKING:
     from tridoa.report.model import Report

@@ -18,8 +18,8 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.files import atomic_file
 from tridoa.plots import scales
 from tridoa.plots.skymap import SkyMap, draw_grid, error_circles
+from tridoa.results.rows import ROW, Rows
 from tridoa.sky.geometry import Floats
-from tridoa.sky.rows import ROW, Rows
 from tridoa.survey.census import Times
 from tridoa.survey.spectrogram import Spectrogram
 

@@ -9,8 +9,8 @@ from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
+from tridoa.results.rows import Rows
 from tridoa.sky.geometry import Floats, angles_deg, unit_vector
-from tridoa.sky.rows import Rows
 
 RIM_DEG = 90.0
 _HALO = [withStroke(linewidth=2, foreground="white")]

@@ -18,6 +18,7 @@ from tridoa.config.file import CONFIG_FILE, recorded_config
 from tridoa.engines.locator import Locator
 from tridoa.estimator import pattern_search
 from tridoa.firmware.processor.interpreter import program_of
+from tridoa.network import trained
 from tridoa.report.antenna_figures import (
     METHODS,
     SCENES,
@@ -32,7 +33,6 @@ from tridoa.sky.geometry import Floats, angles_deg
 from tridoa.sky.patterns.view import ANTENNAS_FILE, View, frame
 from tridoa.sky.receiver import Receiver
 from tridoa.sky.scoring import match
-from tridoa.training import trained
 
 SNR_DB, SOURCES, MAX_SOURCES = 30.0, 3000, 1_000_000
 PARTIAL_AVERAGE, MAX_PARTIAL_DEGREE = 8, 0.8

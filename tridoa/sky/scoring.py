@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tridoa.results.rows import ROW, Rows
 from tridoa.sky.geometry import Floats, axis_error_deg, unit_vector
-from tridoa.sky.rows import ROW, Rows
 from tridoa.sky.synthetic import Waves
 
 MATCH_BINS = 1.5

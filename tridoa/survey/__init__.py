@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tridoa.captures import Source
-    from tridoa.survey.columns import Block
+    from tridoa.results.columns import Block
 
 
 def emitters(source: Source, **options: Any) -> Block:

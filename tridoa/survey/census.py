@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from tridoa.captures import Capture
 from tridoa.config import Config
 from tridoa.engines.locator import Locator
+from tridoa.results.columns import STAMP, Block, Column, Layout
+from tridoa.results.rows import COLUMNS, Rows
 from tridoa.sky.geometry import Floats, angles_deg
-from tridoa.sky.rows import Rows
-from tridoa.survey.columns import SHARED, Block, Column, Layout
 from tridoa.survey.grouping import Group, groups
 from tridoa.survey.spectrogram import Spectrogram
 from tridoa.survey.tally import SPOILT, SUMS, Tallies
@@ -23,52 +23,31 @@ Times = Callable[[NDArray[np.int64]], tuple[Floats, NDArray[np.datetime64]]]
 
 RARE = 1e-3  # of the records. What is never located and rarer than this is taken for noise.
 
-_FIELDS = {  # name: type, CSV format, and its description unless rows have it too
-    "frequency_hz": (float, "%.10g", None),
-    "bandwidth_hz": (float, "%.4g", Column("Hz", "width of the emission")),
-    "azimuth_deg": (float, "%.4f", None),
-    "elevation_deg": (float, "%.4f", None),
-    "scatter_deg": (float, "%.4g", Column("degree", "RMS angle of its rows from the mean", 0, 180)),
-    "expected_scatter_deg": (float, "%.4g", Column("degree", "the same from noise alone", 0, 180)),
-    "systematic_deg": (float, "%.4g", None),
-    "size_deg": (float, "%.4g", None),
-    "multipath": (np.uint8, "%d", Column("1", "1 if it scatters more than expected", 0, 1)),
-    "horizon": (np.uint8, "%d", Column("1", "1 if the opposite direction is possible too", 0, 1)),
-    "circularity": (float, "%.4f", None),
-    "polarisation_degree": (float, "%.4f", None),
-    "power_dbfs": (float, "%.2f", None),
-    "snr_db": (float, "%.2f", None),
-    "records": (np.int64, "%d", Column("1", "records in which it was found")),
-    "valid_rows": (np.int64, "%d", Column("1", "rows that gave its direction")),
-    "duty_cycle": (float, "%.4g", Column("1", "share of the records that it was found in", 0, 1)),
-    "first_time_s": (float, "%.9f", Column("s", "start of its first record", -1e15)),
-    "last_time_s": (float, "%.9f", Column("s", "start of its last record", -1e15)),
-    "first_time_utc": ("datetime64[ns]", "%s", Column("", "start of its first record")),
-    "last_time_utc": ("datetime64[ns]", "%s", Column("", "start of its last record")),
+_COLUMNS = {
+    "frequency_hz": COLUMNS["frequency_hz"],
+    "bandwidth_hz": Column("Hz", "width of the emission"),
+    **{name: COLUMNS[name]._replace(form="%.4f") for name in ("azimuth_deg", "elevation_deg")},
+    "scatter_deg": Column("degree", "RMS angle of its rows from the mean", 0, 180),
+    "expected_scatter_deg": Column("degree", "the same from noise alone", 0, 180),
+    **{name: COLUMNS[name] for name in ("systematic_deg", "size_deg")},
+    "multipath": Column("1", "1 if it scatters more than expected", 0, 1, "%d", "u1"),
+    "horizon": Column("1", "1 if the opposite direction is possible too", 0, 1, "%d", "u1"),
+    **{n: COLUMNS[n] for n in ("circularity", "polarisation_degree", "power_dbfs", "snr_db")},
+    "records": Column("1", "integrations in which it was found", form="%d", kind="i8"),
+    "valid_rows": Column("1", "rows that gave its direction", form="%d", kind="i8"),
+    "duty_cycle": Column("1", "share of the integrations that it was found in", 0, 1),
+    "first_time_s": Column("s", "start of its first integration", -1e15, form="%.9f"),
+    "last_time_s": Column("s", "start of its last integration", -1e15, form="%.9f"),
+    "first_time_utc": Column("", "start of its first integration", form="%s", kind=STAMP),
+    "last_time_utc": Column("", "start of its last integration", form="%s", kind=STAMP),
 }
-EMITTER = np.dtype([(name, kind) for name, (kind, _, _) in _FIELDS.items()])
-
-
-def _to_csv(emitters: Block) -> str:
-    columns = {name: emitters[name] for name in _FIELDS}
-    columns["azimuth_deg"] = columns["azimuth_deg"].round(4) % 360
-    for name in ("first_time_utc", "last_time_utc"):
-        stamps = np.datetime_as_string(columns[name], timezone="UTC")
-        columns[name] = np.where(np.isnat(columns[name]), "", stamps)
-    line = ",".join(form for _, form, _ in _FIELDS.values()) + "\n"
-    return "".join(
-        line % each for each in zip(*(c.tolist() for c in columns.values()), strict=True)
-    )
-
-
 EMITTERS = Layout(
     "emitter",
     "Radio emitters, with their mean directions",
-    EMITTER,
-    {name: column or SHARED[name] for name, (_, _, column) in _FIELDS.items()},
+    _COLUMNS,
     ("first_time_s", "first_time_utc"),
-    _to_csv,
 )
+EMITTER = EMITTERS.dtype
 
 
 class Census:

@@ -9,8 +9,9 @@ import numpy as np
 
 from tridoa.captures import Capture
 from tridoa.engines.locator import Locator
-from tridoa.sky.rows import Flag, Rows
-from tridoa.survey.columns import Block
+from tridoa.results.columns import Block
+from tridoa.results.flags import Flag
+from tridoa.results.rows import Rows
 from tridoa.survey.wording import hertz
 
 REMEDIES = {  # for the commonest flag, when no row is valid

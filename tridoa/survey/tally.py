@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from tridoa.results.flags import Flag
+from tridoa.results.rows import Rows
 from tridoa.sky.geometry import Floats, unit_vector
-from tridoa.sky.rows import Flag, Rows
 
 DIRECTIONS = 8  # told apart in one bin; any more join the nearest
 SAME_DEG = 8.0  # a row this near a tally's first, or within 4 sigma, joins it

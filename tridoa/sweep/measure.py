@@ -9,13 +9,13 @@ from tridoa.base import files, toolchain
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
 from tridoa.engines.locator import Locator
+from tridoa.network import trained
 from tridoa.pipeline.stages import STAGES
 from tridoa.sim.harness import scenes
 from tridoa.sky import scoring, synthetic
 from tridoa.sky.bound import bound_deg
 from tridoa.sweep.front import SNR_LEVELS_DB, Accuracy, Measured
 from tridoa.synthesis import xilinx
-from tridoa.training import trained
 
 TONES = 1000  # at each level
 _BLOCK_TONES = 250

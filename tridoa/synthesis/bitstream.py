@@ -17,7 +17,7 @@ from tridoa.base.progress import log, task
 from tridoa.firmware.boards import design
 from tridoa.firmware.boards.board import Board
 from tridoa.firmware.boards.ecp5 import TOP
-from tridoa.firmware.boards.sources import CONSTRAINTS, Sources
+from tridoa.firmware.boards.sources import CONSTRAINTS, BoardFiles
 from tridoa.synthesis import ecp5, route, yosys
 
 BITSTREAM, SUMMARY = "tridoa.bit", "bitstream.json"
@@ -28,7 +28,7 @@ ECPPACK = (
 _ROUTED, _TIMING = "routed.config", "timing.json"
 
 
-def build(board: Board, sources: Sources, folder: Path, seed: int = 1) -> None:
+def build(board: Board, sources: BoardFiles, folder: Path, seed: int = 1) -> None:
     """Write the sources, nextpnr's log and SUMMARY; and BITSTREAM only if timing is met."""
     for name, text in sources.texts.items():
         (folder / name).write_text(text)
@@ -61,7 +61,7 @@ def _run(name: str, command: Sequence[str], work: Path, log_file: Path) -> None:
 
 def _summary(
     board: Board,
-    sources: Sources,
+    sources: BoardFiles,
     timing: dict[str, Any],
     blocks: list[str],
     limit_mhz: float,

@@ -268,6 +268,7 @@ int tridoa_decode(const void *bytes, size_t size, tridoa_source *source)
     const unsigned char *from = (const unsigned char *)bytes;
     unsigned char *to = (unsigned char *)&source->record;
     const tridoa_record *record = &source->record;
+    uint32_t sum = 0;
     size_t n, byte;
     if (size < sizeof *record)
         return TRIDOA_NOT_A_RECORD;
@@ -275,11 +276,12 @@ int tridoa_decode(const void *bytes, size_t size, tridoa_source *source)
         uint32_t word = 0;
         for (byte = 0; byte < 4; byte++)
             word |= (uint32_t)*from++ << 8 * byte;
+        sum += word;
         for (byte = 0; byte < 4; byte++) /* in this machine's order */
             *to++ = ((const unsigned char *)&word)[byte];
     }
     source->valid = (int)TRIDOA_STATUS_VALID(record->status);
-    if (TRIDOA_STATUS_VERSION(record->status) != TRIDOA_VERSION ||
+    if (sum != 0xffffffffu || TRIDOA_STATUS_VERSION(record->status) != TRIDOA_VERSION ||
         source->valid != !(record->status & TRIDOA_FLAG_MASK))
         return TRIDOA_NOT_A_RECORD;
     source->sample_time = (uint64_t)record->time_high << 32 | record->time_low;

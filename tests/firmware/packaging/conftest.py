@@ -2,7 +2,7 @@ import pytest
 
 from tridoa import Config
 from tridoa.firmware import generate
-from tridoa.training import trained
+from tridoa.network import trained
 
 
 @pytest.fixture(scope="session")

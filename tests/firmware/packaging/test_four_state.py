@@ -6,8 +6,8 @@ import numpy as np
 
 from tridoa import Settings
 from tridoa.firmware.bit_exact import Model
+from tridoa.network import trained
 from tridoa.sky import synthetic
-from tridoa.training import trained
 
 # The reset starts low by its declaration, and all that is not being offered is X.
 BENCH = """

@@ -98,7 +98,7 @@ def test_the_header_serves_c_and_cpp_and_the_first_releases_names(firmware, tmp_
     sources = ["main.cpp", "-x", "c", firmware / "tridoa_driver.c"]
     subprocess.run(["g++", *STRICT, f"-I{firmware}", *sources], cwd=tmp_path, check=True)
     printed = subprocess.check_output([tmp_path / "a.out"]).split()
-    assert list(map(float, printed)) == [0, -2, -1, 64, 1, 1024, 0x20, 0xC008, 0x6200, 32, 80e6]
+    assert list(map(float, printed)) == [0, -2, -1, 88, 1, 1024, 0x20, 0xC008, 0x6200, 32, 80e6]
 
 
 def test_a_setup_for_another_core_does_not_compile(config, firmware):

@@ -16,13 +16,13 @@ from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp, AxiStreamBus, AxiS
 
 from tridoa import Config, Settings, decode
 from tridoa.firmware.bit_exact import Model
-from tridoa.firmware.interface.records import RECORD, parse, sample_time, set_sample_time
+from tridoa.firmware.interface.records import RECORD, parse, sample_time, seal, set_sample_time
 from tridoa.firmware.interface.registers import OFFSETS, Cause, Event
+from tridoa.network import trained
+from tridoa.results.flags import Flag
 from tridoa.sim.harness import mismatch
 from tridoa.sim.harness.expect import at_least, equal, near
 from tridoa.sky import synthetic
-from tridoa.sky.rows import Flag
-from tridoa.training import trained
 
 BUILT, EXPORTED = (Config.model_validate_json(os.environ[name]) for name in ("BUILT", "EXPORTED"))
 FIRST, NETWORK = Settings.of(BUILT), trained.of_run(None).network
@@ -98,6 +98,7 @@ async def unrelated_clocks(dut, periods_ps):
     packets = await board.packets()
     expected = Model(FIRST, NETWORK).records(counts)
     expected["since_sync"] = sample_time(expected)
+    seal(expected)
     equal("bytes in each packet", list(map(len, packets)), [2 * RECORD.itemsize] * 2)
     mismatch.check_records(parse(b"".join(packets)), expected)
     equal("irq", int(dut.irq.value), 1)
@@ -130,7 +131,7 @@ async def clocks_that_stop_or_lag(dut):
 
 class Source(ctypes.Structure):
     _fields_ = (
-        ("record", ctypes.c_uint32 * 16),
+        ("record", ctypes.c_uint32 * len(RECORD)),
         ("sample_time", ctypes.c_uint64),
         ("frequency_hz", ctypes.c_double),
         ("valid", ctypes.c_int),
@@ -170,6 +171,7 @@ async def c_driver(dut):
         expected["since_sync"] = sample_time(expected) + time - 2**40
         set_sample_time(expected, sample_time(expected) + time)
         expected["frame"] += (time - 2**40) // 256
+        seal(expected)
         mismatch.check_records(got, expected)
         return stream
 
@@ -189,9 +191,17 @@ async def c_driver(dut):
     source, rows = Source(), decode(stream, sample_rate_hz=80e6, frame_length=256)
     at_least("records", len(rows), 2)
     for n, row in enumerate(rows):
-        size = ctypes.c_size_t(64)
-        equal("decode", library.tridoa_decode(stream[64 * n :], size, ctypes.byref(source)), 0)
-        equal("record", list(source.record), np.frombuffer(stream, "<u4", 16, 64 * n))
+        size = ctypes.c_size_t(RECORD.itemsize)
+        equal(
+            "decode",
+            library.tridoa_decode(stream[RECORD.itemsize * n :], size, ctypes.byref(source)),
+            0,
+        )
+        equal(
+            "record",
+            list(source.record),
+            np.frombuffer(stream, "<u4", len(RECORD), RECORD.itemsize * n),
+        )
         equal("time, valid", [source.sample_time, source.valid], [*row[["start_sample", "valid"]]])
         near("frequency", source.frequency_hz, row["frequency_hz"], 1e-6)
         equal("decode astray", library.tridoa_decode(stream[4:], size, ctypes.byref(source)), -6)

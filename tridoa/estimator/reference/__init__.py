@@ -13,24 +13,29 @@ from numpy.typing import NDArray
 
 from tridoa.config import Config
 from tridoa.estimator.background import Background
+from tridoa.estimator.reference import pattern
 from tridoa.estimator.reference.bearing import Bearing, of_short_antennas
-from tridoa.estimator.reference.fields import Field, Receiver
-from tridoa.estimator.reference.peaks import Peaks, Sources
+from tridoa.estimator.reference.fields import Corrector, Field
+from tridoa.estimator.reference.peaks import Detections, Peaks
 from tridoa.estimator.reference.spectra import Spectra
 from tridoa.estimator.reference.tuned import tune
 from tridoa.estimator.reference.verdict import Verdict
+from tridoa.network.trained import Trained
+from tridoa.results.rows import Rows
 from tridoa.sky.antennas import Antennas
-from tridoa.sky.geometry import Floats
 from tridoa.sky.observation import Observation
-from tridoa.sky.rows import Rows
 
 Array = NDArray[Any]
 Method = Callable[[Field], Bearing]
 
 
-def network_method(config: Config, predict: Callable[[Floats], Floats]) -> Method:
-    """Directions from the float network for short antennas."""
-    return lambda field: of_short_antennas(field.matrix.real, config.instrument.hemisphere, predict)
+def network_method(config: Config, trained: Trained) -> Method:
+    """Directions from the float network."""
+    view, predict = trained.view, trained.float_network.predict
+    if view is None:
+        pole = config.instrument.hemisphere
+        return lambda field: of_short_antennas(field.matrix.real, pole, predict)
+    return lambda field: pattern.bearing(field.matrix, field.frequency_hz, view, predict)
 
 
 class Reference:
@@ -45,7 +50,7 @@ class Reference:
     ) -> None:
         self.config, self.average, self.antennas = config, average, antennas
         self.spectra, self.peaks = Spectra(config.tuned, average), Peaks(config.tuned, average)
-        self.receiver = Receiver(config.tuned, average, antennas, background)
+        self.corrector = Corrector(config.tuned, average, antennas, background)
 
     def rows(self, method: Method, counts: Array, marks: Array | None = None) -> Rows:
         """The rows of these samples, with times from the first of them."""
@@ -61,12 +66,12 @@ class Reference:
             found.append(sources._replace(record=sources.record + first))
             first += len(matrix)
         if len(found) > 1:
-            found = [Sources._make(map(np.concatenate, zip(*found, strict=True)))]
-        return self.receiver.field(found[0]), np.concatenate(faults)
+            found = [Detections._make(map(np.concatenate, zip(*found, strict=True)))]
+        return self.corrector.field(found[0]), np.concatenate(faults)
 
     def judged(self, field: Field, faults: Array, bearing: Bearing) -> Rows:
         """The rows for directions that any method has found."""
-        rows = Verdict(self.receiver, field, bearing).rows()
+        rows = Verdict(self.corrector, field, bearing).rows()
         rows["flags"] |= faults
         rows["valid"] = rows["flags"] == 0
         rows["start_sample"] = field.sources.record * self.average * self.config.frame_samples

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from tridoa.sky.antennas import Complexes
 from tridoa.sky.geometry import Floats
 
 FEATURE_PEAK = 0.98  # the network was trained on features of this size
@@ -18,18 +19,25 @@ class Bearing:
     """What a method finds. Only antennas with a pattern need more than the first two."""
 
     normal: Floats  # unit vectors across the plane that the corrected field spans
-    toward: Floats  # unit vectors to the source, in the pole's hemisphere
+    toward: Floats  # unit vectors to the source
     off_plane: Floats | None = None  # the power that no single wave explains, if that is not l3
     variance: Floats | float = 0  # the method's own, in radians squared
     magnification: Floats | float = 1  # of the normal's variance, on its way to `toward`
-    ambiguous: NDArray[np.bool_] | bool = False
-    polarisation: tuple[Floats, Floats] | None = None  # the wave's circularity and degree
+    certainty: Floats | float = 1  # a margin, below 0 if another direction would look the same
+    # The wave's coherency (n, 3, 3), of unit trace, if that is not the corrected field's.
+    wave: Complexes | None = None
+    behind: Bearing | None = None  # the solution on the plane's other side, if a pattern has one
 
     @classmethod
     def along(cls, axes: Floats, pole: ArrayLike) -> Bearing:
         """For vectors of any length and either sign."""
         normal = axes / np.sqrt(np.sum(axes**2, 1, keepdims=True) + 1e-300)
         return cls(normal, np.where(normal @ np.asarray(pole) < 0, -1, 1)[:, None] * normal)
+
+
+def margin(limit: ArrayLike, value: ArrayLike) -> Floats:
+    """How far a value stays under its limit: from 1, through 0 where they are equal, to -1."""
+    return np.asarray(np.subtract(limit, value) / (np.abs(limit) + np.abs(value) + 1e-300))
 
 
 def folded(real: Floats) -> tuple[Floats, Floats]:

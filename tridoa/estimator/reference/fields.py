@@ -9,7 +9,7 @@ import numpy as np
 from tridoa.config import Config
 from tridoa.estimator import window
 from tridoa.estimator.background import Background
-from tridoa.estimator.reference.peaks import Sources
+from tridoa.estimator.reference.peaks import Detections
 from tridoa.sky.antennas import Antennas, Complexes
 from tridoa.sky.geometry import Floats
 
@@ -28,7 +28,7 @@ def hermitian(entries: Floats) -> Complexes:
 class Field:
     """Sources' matrices with the antennas taken out, each for three bins and all frames."""
 
-    sources: Sources
+    sources: Detections
     frequency_hz: Floats
     correction: Complexes  # field = correction @ voltages, at unit mean gain
     voltages: Complexes  # the source's bins at the ADCs, less the known background
@@ -39,8 +39,8 @@ class Field:
     background: Floats  # real part of the known background
 
 
-class Receiver:
-    """What is known of the receiver."""
+class Corrector:
+    """Takes what is known of the receiver and the antennas out of matrices."""
 
     def __init__(
         self, config: Config, average: int, antennas: Antennas, background: Background | None
@@ -48,7 +48,7 @@ class Receiver:
         self.config, self.average = config, average
         self.antennas, self.background = antennas, background
 
-    def field(self, sources: Sources) -> Field:
+    def field(self, sources: Detections) -> Field:
         """Take off the background, and take out the antennas."""
         below, centre, above = np.sqrt(sources.powers.T + TINY)
         offset = np.interp(np.maximum(below, above) / centre, *window.interpolation())

@@ -11,14 +11,14 @@ from tridoa.base.kernel import kernel
 from tridoa.config import Config
 from tridoa.estimator import spurs, threshold
 from tridoa.estimator.job import FLOOR_CELLS, FLOOR_RANK, MOST_FLOOR_CELLS, SIDE_OFFSETS
-from tridoa.estimator.threshold import CELL_BINS, REACH_CELLS, SHADE_CELLS
+from tridoa.estimator.threshold import CELL_BINS, MASK_CELLS, REACH_CELLS
 from tridoa.sky.geometry import Floats
 
 Array = NDArray[Any]
 EVERY_BIN = 0  # in place of the most sources that a record may have
 
 
-class Sources(NamedTuple):
+class Detections(NamedTuple):
     """In the order in which they are reported. Matrices are nine entries, as `Spectra` has them."""
 
     record: NDArray[np.int64]
@@ -50,13 +50,13 @@ class Peaks:
             spurs.SPUR_CEILING * step_power,
         )
         self.floor_ratio = threshold.floor_ratio(average)
-        self.shade = 2.0 ** -np.array(threshold.shade_octaves())
+        self.sidelobe_mask = 2.0 ** -np.array(threshold.mask_octaves())
         self.orders = np.array(spurs.product_orders(config))
 
-    def find(self, matrix: Array) -> Sources:
+    def find(self, matrix: Array) -> Detections:
         """From matrices (records, 9, bins)."""
-        rules = self.searched, self.shade, self.limits, self.orders, self.floor_ratio
-        return Sources._make(_find(matrix, self.most, *rules))
+        rules = self.searched, self.sidelobe_mask, self.limits, self.orders, self.floor_ratio
+        return Detections._make(_find(matrix, self.most, *rules))
 
 
 @kernel
@@ -89,7 +89,7 @@ def _list(
     peak_bin: Array,
     quiet: Array,
     searched: Array,
-    shade: Array,
+    sidelobe_mask: Array,
     limits: tuple[float, float, float],
     listed: Array,
     crowded: Array,
@@ -115,7 +115,7 @@ def _list(
                 below[cell] + above[cell] < threshold.QUIET_IN_ALL
                 or min(below[cell], above[cell]) < threshold.QUIET_EACH_SIDE
                 or not searched[bins[cell]]
-                or _shaded(power, bins, cell, shade)
+                or _in_sidelobe(power, bins, cell, sidelobe_mask)
                 or power[cell] * 2**spurs.DYNAMIC_RANGE_OCTAVES < strongest
             ):
                 continue
@@ -130,7 +130,7 @@ def _list(
 
 @kernel
 def _count_under(quiet: Array, level: Array, count: Array) -> None:
-    """How many of the quiet levels from each place on, within reach, are under that place's."""
+    """How many of the reference levels from each place on, within reach, are under that place's."""
     for cell in range(len(level)):
         under = 0
         for step in range(REACH_CELLS):
@@ -139,12 +139,12 @@ def _count_under(quiet: Array, level: Array, count: Array) -> None:
 
 
 @kernel
-def _shaded(power: Array, bins: Array, cell: int, shade: Array) -> bool:
+def _in_sidelobe(power: Array, bins: Array, cell: int, sidelobe_mask: Array) -> bool:
     """Whether a cell's peak may be the leakage of another's. Of two equals, the lower stands."""
     low, high = threshold.END_BINS, len(power) * CELL_BINS - 1 - threshold.END_BINS
-    for other in range(max(cell - SHADE_CELLS, 0), min(cell + SHADE_CELLS + 1, len(power))):
+    for other in range(max(cell - MASK_CELLS, 0), min(cell + MASK_CELLS + 1, len(power))):
         distance = min(max(bins[other], low), high) - min(max(bins[cell], low), high)
-        skirt = power[other] * shade[abs(distance)]
+        skirt = power[other] * sidelobe_mask[abs(distance)]
         if skirt > power[cell] or (skirt == power[cell] and other < cell):
             return True
     return False
@@ -259,12 +259,12 @@ def _find(
     matrix: Array,
     most: int,
     searched: Array,
-    shade: Array,
+    sidelobe_mask: Array,
     limits: tuple[float, float, float],
     orders: Array,
     floor_ratio: float,
 ) -> tuple[Array, ...]:
-    """The fields of `Sources`. One call, because threads wait for each other between calls."""
+    """The fields of `Detections`. One call, because threads wait for each other between calls."""
     shape = len(matrix), matrix.shape[2] // CELL_BINS
     peak, quiet, peak_bin = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
     _cells(matrix, peak, peak_bin, quiet)
@@ -274,7 +274,7 @@ def _find(
         for k in range(len(searched)):
             listed[:, k] = k if searched[k] else -1
     else:
-        _list(peak, peak_bin, quiet, searched, shade, limits, listed, crowded)
+        _list(peak, peak_bin, quiet, searched, sidelobe_mask, limits, listed, crowded)
     records, bins, count = np.empty(listed.size, np.int64), np.empty(listed.size, np.int64), 0
     full = np.empty(listed.size, np.bool_)
     for record in range(len(listed)):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tridoa.base.kernel import kernel
 from tridoa.config import Config
 from tridoa.estimator import window
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 Array = NDArray[Any]
 PAIRS = ((0, 1), (0, 2), (1, 2))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tridoa.config import Config
 from tridoa.config.tuner import OUTPUT_BITS
 from tridoa.estimator import decimation
-from tridoa.sky.rows import Flag
+from tridoa.results.flags import Flag
 
 Array = NDArray[Any]
 

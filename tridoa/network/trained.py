@@ -6,7 +6,7 @@ import zipfile
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from tridoa.network.integer import Network
 from tridoa.sky.geometry import Floats
 from tridoa.sky.patterns import files
 from tridoa.sky.patterns.view import VIEW_FILE, View, spiral, unit_pole
-
-if TYPE_CHECKING:
-    from tridoa.estimator.reference import Method
 
 FORMAT = 1
 DEFAULT = Path(__file__).with_name("default")
@@ -112,17 +109,6 @@ class Trained:
             if not files.pattern_of(instrument).matches(trained_on, toward, view.band_hz):
                 raise TridoaError(f"{run} was trained on other patterns than those in {paths[0]}")
         return stored
-
-    def method(self, config: Config) -> Method:
-        """How the float reference finds directions with the float network."""
-        from tridoa.estimator import pattern_reference, reference
-
-        view, predict = self.view, self.float_network.predict
-        if view is None:
-            return reference.network_method(config, predict)
-        return lambda field: pattern_reference.bearing(
-            field.matrix, field.frequency_hz, view, predict
-        )
 
     @staticmethod
     def _file(path: Path, command: str) -> Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware.boards.buffer import BEATS
@@ -13,11 +13,11 @@ from tridoa.firmware.hdl.staging import Block, stage
 from tridoa.firmware.interface.records import STATUS
 from tridoa.firmware.links import flow
 
-LAMPS = 8
+LEDS = 8
 BLINK_BITS = 25  # some tenths of a second
 
 
-class Lamps(Block):
+class Leds(Block):
     """Drives eight LEDs.
 
     0        blinks with the core's clock
@@ -34,7 +34,7 @@ class Lamps(Block):
                 "clear": In(1),
                 "adc_sample": In(1),
                 "built_in": In(1),
-                "lit": Out(LAMPS),
+                "lit": Out(LEDS),
             }
         )
 
@@ -42,7 +42,7 @@ class Lamps(Block):
         m = Module()
         beat, valid = Signal(range(len(BEATS)), name="beat"), Signal(name="valid")
         with m.If(self.beats.valid):
-            m.d.sync += beat.eq(beat + 1)
+            m.d.sync += beat.eq(Mux(beat == len(BEATS) - 1, 0, beat + 1))
             with m.If(beat == BEATS.index("status")):
                 m.d.sync += valid.eq(self.beats.payload[STATUS["valid"].lowest])
         with m.If(self.clear):

@@ -1,4 +1,4 @@
-"""How far Gaussian noise alone can go, in records of M frames. The flags' thresholds are these.
+"""The flags' false-alarm thresholds: how far Gaussian noise alone can go, over M frames.
 
 A sum over bins of the noise power along one axis has a gamma distribution, whose shape is the
 number of independent bins times M.
@@ -23,7 +23,17 @@ THIN_ELLIPSE_SIGMAS = 3
 # With no background, the channels' noise may differ by this ratio before anything says so.
 UNEQUAL_NOISE = 10
 BACKGROUND_SIGMAS = 4
-BACKGROUND_DRIFT = 0.1  # of its level, between the quiet interval and the record
+BACKGROUND_DRIFT = 0.1  # of its level, between the quiet interval and the integration
+
+# Errors of phase p make an unpolarised wave leak at most p^2 / 4 of its power out of its plane, on
+# average. This allows for four standard deviations.
+PHASE_LEAK = 4.0
+# A line from a disc of up to this radius, in radians, is one source. Over fewer frames than these,
+# two lines that are nearly in step would pass for it.
+SMALL_DISC, DISC_FRAMES = np.radians(4), 4
+# (Q^2 + U^2) / I^2 of an unpolarised line stays under a + b / M, 99 times in 100. A broad source
+# cannot be two carriers, and is excused by its floor.
+UNPOLARISED_LINE, BREADTH_WEIGHT = (0.1, 3.6), 4.0
 
 
 @cache

@@ -18,7 +18,7 @@ from tridoa.training import dataset, losses, pattern_dataset
 Examples = tuple[Floats, Floats]  # features and targets
 
 
-class Lesson(Protocol):
+class Task(Protocol):
     """`measure` names the figure that `error_deg` gives, and `against` what it is measured from."""
 
     measure: str
@@ -36,7 +36,7 @@ class Lesson(Protocol):
     def error_deg(self, targets: Floats, outputs: Floats) -> float: ...
 
 
-def lesson(config: Config) -> Lesson:
+def task_for(config: Config) -> Task:
     """For the configuration's antennas."""
     view = files.view_of(config.instrument)
     return Patterned(files.pattern_of(config.instrument), view) if view else Short()
@@ -65,11 +65,12 @@ class Patterned:
     """The true direction, through one pattern."""
 
     measure, against = "median", "from the true direction, in the median,"
-    start, free_scale = np.zeros(pattern_constants.OUTPUTS), False
+    free_scale = False
     loss = staticmethod(losses.of_pattern)
 
     def __init__(self, pattern: Pattern, view: View) -> None:
         self.pattern, self.view = pattern, view
+        self.start = np.zeros(pattern_constants.SIDE_OUTPUTS * (1 + (view.min_elevation_deg < 0)))
 
     def examples(self, rng: np.random.Generator, count: int) -> Examples:
         sources = pattern_dataset.draw(self.pattern, self.view, rng, count)
@@ -86,5 +87,6 @@ class Patterned:
 
     def error_deg(self, targets: Floats, outputs: Floats) -> float:
         true = pattern_dataset.Targets.of(targets)
+        outputs = true.own(outputs)
         along = outputs[:, :2] + np.matvec(true.lever.reshape(-1, 2, 2), outputs[:, 2:4])
         return float(np.median(axis_error_deg(np.c_[along, np.ones(len(along))], true.toward)))

@@ -19,7 +19,7 @@ def list_length(config: Config) -> int:
     return min(config.core.max_sources, 8 if config.core.frame_length <= 32768 else 16)
 
 
-class Ranking(Block):
+class TopKSorter(Block):
     """After `start`, asks for a `scan` and offers the strongest of its `peaks` as `sources`.
 
     The list is short. When it runs out, the band is scanned again for those weaker than the last

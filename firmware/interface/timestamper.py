@@ -44,7 +44,7 @@ def commit_link(first: Settings) -> Any:
     )
 
 
-class Timekeeper(Block):
+class Timestamper(Block):
     """Counts samples into records, stamps each with its time, and aligns them to a sync pulse.
 
     A rising edge of `sync` belongs to the first sample in that clock or later. Between records it

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tridoa.estimator import chance, window
+from tridoa.estimator import false_alarm, window
 
 TRIALS = 400_000
 LEVEL = 2e-3  # the thresholds are derived for this rate here, which few trials can measure
@@ -11,8 +11,8 @@ LEVEL = 2e-3  # the thresholds are derived for this rate here, which few trials 
 
 @pytest.fixture(autouse=True)
 def common_false_flags(monkeypatch):
-    monkeypatch.setattr(chance, "FALSE_FLAGS", LEVEL)
-    monkeypatch.setattr(chance, "FALSE_COHERENCE", LEVEL)
+    monkeypatch.setattr(false_alarm, "FALSE_FLAGS", LEVEL)
+    monkeypatch.setattr(false_alarm, "FALSE_COHERENCE", LEVEL)
 
 
 def noise(average):
@@ -21,7 +21,7 @@ def noise(average):
     white = rng.standard_normal((trials, average, 2, 3, 2), np.float32).view(np.complex64)[..., 0]
     bins = white @ np.linalg.cholesky(window.correlation(window.PEAK_OFFSETS)).T
     matrix = np.einsum("nmib,nmjb->nij", bins, bins.conj()) / (6 * average)
-    strengths = np.linalg.eigvalsh(window.correlation(chance.NOISE_BINS))
+    strengths = np.linalg.eigvalsh(window.correlation(false_alarm.NOISE_BINS))
     return matrix, rng.gamma(average, 1 / average, (trials, 16)) @ strengths / 16
 
 
@@ -30,11 +30,11 @@ def test_noise_passes_each_threshold_as_often_as_it_should(average):
     matrix, measured = noise(average)
     powers = matrix.real[:, [0, 1], [0, 1]]
     gap = np.hypot(powers[:, 0] - powers[:, 1], 2 * matrix.real[:, 0, 1])
-    third = chance.third_eigenvalue.__wrapped__(average) / chance.SLOPE_ALLOWANCE
+    third = false_alarm.third_eigenvalue.__wrapped__(average) / false_alarm.SLOPE_ALLOWANCE
     rates = [
         np.mean(powers[:, 0] > third * measured),
-        np.mean(gap > chance.eigenvalue_gap.__wrapped__(average) * measured),
-        np.mean(1 - abs(matrix[:, 0, 1]) ** 2 / powers.prod(1) < chance.incoherence(average)),
+        np.mean(gap > false_alarm.eigenvalue_gap.__wrapped__(average) * measured),
+        np.mean(1 - abs(matrix[:, 0, 1]) ** 2 / powers.prod(1) < false_alarm.incoherence(average)),
     ]
     assert all(0.55 * LEVEL < rate < 1.45 * LEVEL for rate in rates), rates
 

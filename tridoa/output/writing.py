@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from tridoa.base.errors import TridoaError
-from tridoa.survey.columns import About, Block, Layout
+from tridoa.output.text import to_csv
+from tridoa.results.columns import About, Block, Layout
 
 Write = Callable[[Block], None]
 
@@ -38,10 +39,10 @@ def open_table(
     if path.exists() and not path.is_file():
         raise TridoaError(f"{kind} can only be written to a plain file, which {path} is not")
     if kind == "CDF":
-        from tridoa.survey.cdf import open_cdf
+        from tridoa.output.cdf import open_cdf
 
         return open_cdf(path, layout, about)
-    from tridoa.survey.netcdf import open_netcdf
+    from tridoa.output.netcdf import open_netcdf
 
     return open_netcdf(path, layout, about, live)
 
@@ -53,7 +54,7 @@ def _csv(path: Path | None, layout: Layout, live: bool) -> Iterator[Write]:
         header = [",".join(layout.names) + "\n"]
 
         def write(block: Block) -> None:
-            file.write("".join(header) + layout.to_csv(block))
+            file.write("".join(header) + to_csv(block, layout))
             header.clear()
             if live:
                 file.flush()

@@ -12,7 +12,7 @@ from tridoa.firmware.boards.server import ACCESS
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
 
 
-class Feeder(Block):
+class SampleInjector(Block):
     """Makes a sample of each two words that are written, and lets it go at the next `tick`.
 
     Only the word whose turn it is counts, so a request that comes twice adds its samples once.

@@ -9,7 +9,7 @@ from pathlib import Path
 import h5netcdf
 import numpy as np
 
-from tridoa.survey.columns import FORMAT, About, Block, Layout
+from tridoa.results.columns import FORMAT, About, Block, Layout
 
 CHUNK = 8192  # lines
 HELD = 8 * CHUNK  # before they are written, as each write has a cost of its own

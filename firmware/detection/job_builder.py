@@ -79,10 +79,10 @@ def _recipe() -> list[dict[str, Any]]:
 STEPS = _recipe()
 
 
-class Gatherer(Block):
-    """Takes a source when the processor has room, writes its job, and issues its ticket.
+class JobBuilder(Block):
+    """Takes a source when the processor has room, writes its job, and issues its tag.
 
-    A source that finds the outbox full is `dropped`. Others go out as `centre`, for which the
+    A source that finds the packetiser full is `dropped`. Others go out as `centre`, for which the
     `floor` is chosen while the peak and the sides are summed. The job waits for the `verdict`.
     """
 
@@ -104,7 +104,7 @@ class Gatherer(Block):
                 "floor": In(FLOOR_LINK),
                 "verdict": In(VERDICT_LINK),
                 "jobs": Out(links.job_link(formats.config.core.calibration_bands)),
-                "tickets": Out(links.TICKET_LINK),
+                "tags": Out(links.TAG_LINK),
                 "busy": Out(1),
                 "dropped": Out(1),
             }
@@ -112,10 +112,10 @@ class Gatherer(Block):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        sources, jobs, tickets = self.sources, self.jobs, self.tickets
+        sources, jobs, tags = self.sources, self.jobs, self.tags
         taking, starting = sources.valid & sources.ready, self.centre.valid
         m.d.comb += sources.ready.eq(~self.busy & jobs.room)
-        m.d.sync += [starting.eq(taking & ~tickets.full), self.dropped.eq(taking & tickets.full)]
+        m.d.sync += [starting.eq(taking & ~tags.full), self.dropped.eq(taking & tags.full)]
         last, crowded = Signal(name="last"), Signal(name="crowded")
         with m.If(~self.busy):
             m.d.sync += [self.centre.payload.eq(sources.payload.bin), self.busy.eq(taking)]
@@ -133,10 +133,10 @@ class Gatherer(Block):
         with m.If(delay_strobe(m, jobs.done | self.dropped, self.rest_clocks - 1, "rested")):
             m.d.sync += self.busy.eq(0)
         m.d.comb += [
-            tickets.valid.eq(jobs.done),
-            tickets.payload.product.eq(self.verdict.product),
-            tickets.payload.crowded.eq(crowded),
-            tickets.payload.last.eq(last),
+            tags.valid.eq(jobs.done),
+            tags.payload.product.eq(self.verdict.product),
+            tags.payload.crowded.eq(crowded),
+            tags.payload.last.eq(last),
         ]
         return m
 

@@ -11,7 +11,7 @@ from tridoa.firmware.detection.formats import Formats
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, stage
 
 
-class Lister(Block):
+class BinScanner(Block):
     """After `start`, offers the unmasked bins in rising order.
 
     It holds each until it has found the next, and so knows which is the last. It reads the bin

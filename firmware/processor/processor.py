@@ -27,7 +27,7 @@ from tridoa.firmware.processor.unit import LEAVING, Unit, float_words, unit_dela
 from tridoa.network.integer import Network
 
 
-class Solver(Block):
+class Processor(Block):
     """Runs the estimator's microcode on each job, and calls the network in the middle of it.
 
     A job reads the `page` of the calibration table that was in use when it was done.

@@ -5,12 +5,12 @@ import pytest
 from amaranth.sim import Simulator
 
 from tridoa import Config, Settings
-from tridoa.estimator.per_source import RESULTS
 from tridoa.firmware.bit_exact import Model
 from tridoa.firmware.network import module as network_rtl
-from tridoa.firmware.processor.solver import Solver
+from tridoa.firmware.processor.processor import Processor
+from tridoa.network.trained import shipped
+from tridoa.results.rows import RESULTS
 from tridoa.sky import synthetic
-from tridoa.training.trained import shipped
 
 NETWORK = shipped().network
 NETWORK_CLOCKS = network_rtl.latency_clocks(NETWORK, Config().hls)
@@ -18,11 +18,11 @@ NETWORK_CLOCKS = network_rtl.latency_clocks(NETWORK, Config().hls)
 
 def solve(config, jobs, table, late_clocks):
     """Each job's words, and the clocks at which the records were complete."""
-    solver = Solver(config, NETWORK)
+    processor = Processor(config, NETWORK)
     words, finished = np.zeros((len(jobs), len(RESULTS)), np.uint32), []
 
     async def feed(context):
-        link = solver.jobs
+        link = processor.jobs
         for job in jobs.view(np.uint32).tolist():
             await context.tick().until(link.room)
             for index, word in enumerate(job):
@@ -34,12 +34,12 @@ def solve(config, jobs, table, late_clocks):
     async def calibration(context):
         due = 0
         while True:
-            *_, address = await context.tick().sample(solver.calibration.address)
-            context.set(solver.calibration.word, due)
+            *_, address = await context.tick().sample(processor.calibration.address)
+            context.set(processor.calibration.word, due)
             due = table[address % len(table)]
 
     async def network(context):
-        link, width = solver.network, NETWORK.input_format.width
+        link, width = processor.network, NETWORK.input_format.width
         while True:
             *_, start, features = await context.tick().sample(link.start, link.features)
             if not start:
@@ -56,7 +56,7 @@ def solve(config, jobs, table, late_clocks):
                     await context.tick()
 
     async def collect(context):
-        link = solver.results
+        link = processor.results
         for clock in range(20_000):
             *_, write, done, slot, field, word = await context.tick().sample(
                 link.write, link.done, link.slot, link.field, link.data
@@ -68,13 +68,13 @@ def solve(config, jobs, table, late_clocks):
             if len(finished) == len(jobs):
                 return
 
-    simulator = Simulator(solver)
+    simulator = Simulator(processor)
     simulator.add_clock(1e-8)
     for bench in (feed, calibration, network):
         simulator.add_testbench(bench, background=True)
     simulator.add_testbench(collect)
     simulator.run()
-    return solver, words, finished
+    return processor, words, finished
 
 
 @pytest.mark.parametrize(("sources", "units", "late_clocks"), [(8, 2, 0), (2, 1, 900)])
@@ -84,12 +84,12 @@ def test_the_hardware_equals_the_interpreter_and_keeps_its_pace(sources, units, 
     settings = Settings.for_host(config)
     model = Model(settings, NETWORK)
     jobs = model.sources(counts)[0].jobs
-    solver, words, finished = solve(config, jobs, settings.calibration_words(), late_clocks)
+    processor, words, finished = solve(config, jobs, settings.calibration_words(), late_clocks)
 
     expected = dict(model.processor_traces(model.sources(counts)[0]))["processor"].rows[:, 0]
     assert words.ravel().tolist() == expected.tolist()
-    assert solver.plan.budget.units == units
-    period = solver.plan.budget.period_clocks
+    assert processor.plan.budget.units == units
+    period = processor.plan.budget.period_clocks
     assert all(period <= interval <= period + late_clocks for interval in np.diff(finished))
     if not late_clocks:
-        assert finished[0] - jobs.shape[1] == pytest.approx(solver.latency_clocks, abs=2)
+        assert finished[0] - jobs.shape[1] == pytest.approx(processor.latency_clocks, abs=2)

@@ -12,13 +12,14 @@ import numpy as np
 from cdflib import cdfepoch, cdfwrite  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from tridoa.survey.columns import FORMAT, About, Block, Layout
+from tridoa.results.columns import FORMAT, About, Block, Layout
 
 EPOCH = "Epoch"
 TYPES = {  # by numpy's name: the CDF type, its fill value and a Fortran format
     "float64": ("CDF_DOUBLE", -1e31, "G16.9"),
     "int64": ("CDF_INT8", -(2**63), "I20"),
-    "uint8": ("CDF_INT2", -(2**15), "I3"),  # CDF_UINT1 would take all flags set for its fill
+    "uint8": ("CDF_INT2", -(2**15), "I3"),
+    "uint16": ("CDF_INT2", -(2**15), "I5"),
     "datetime64[ns]": ("CDF_TIME_TT2000", -(2**63), "I20"),
 }
 GLOBALS = {  # those that a data centre assigns, such as Project, are for the user to change
@@ -117,7 +118,7 @@ def _stored(values: NDArray[Any]) -> NDArray[Any]:
         return _tt2000(values)
     if values.dtype.kind == "f":
         return np.where(np.isfinite(values), values, TYPES["float64"][1])
-    return values.astype(np.int16) if values.dtype == np.uint8 else values
+    return values.astype(np.int16) if values.dtype.kind == "u" else values
 
 
 def _tt2000(stamps: NDArray[np.datetime64]) -> NDArray[np.int64]:

@@ -8,17 +8,18 @@ from amaranth import Array, C, Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from tridoa.estimator.per_source import RESULTS
 from tridoa.firmware import links
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe, ram, stage, write
 from tridoa.firmware.interface import axi
 from tridoa.firmware.interface.records import FIELDS, FLAGS, MEASURES, STATUS, VERDICTS, VERSION
 from tridoa.firmware.interface.small_ram import small_ram
-from tridoa.firmware.interface.timekeeper import STAMP
+from tridoa.firmware.interface.timestamper import STAMP
 from tridoa.firmware.links import SLOTS
+from tridoa.results.rows import RESULTS, TWO_SIDED
 
 BEATS = list(FIELDS)
+QUEUE_WORDS = 16
 COUNT = range(2 * SLOTS)
 PACKET_LINK = wiring.Signature(
     {"records": Out(16), "timeout": Out(32), "at_last": Out(1), "sent": In(1)}
@@ -26,7 +27,7 @@ PACKET_LINK = wiring.Signature(
 
 
 def context_layout(tuning_bits: int) -> Any:
-    """What all the sources of one average have in common."""
+    """What all the sources of one integration have in common."""
     return data.StructLayout(
         {
             "frame": 32,
@@ -40,10 +41,10 @@ def context_layout(tuning_bits: int) -> Any:
     )
 
 
-class Outbox(Block):
-    """Joins each source's results to its ticket and context, and sends the record.
+class Packetiser(Block):
+    """Joins each source's results to its tag and context, and sends the record.
 
-    It is a ring of slots. A ticket reserves one before the source is worked on, so no record is
+    It is a ring of slots. A tag reserves one before the source is worked on, so no record is
     cut short. `issued` and `finished` count the slots reserved and filled.
     """
 
@@ -52,7 +53,7 @@ class Outbox(Block):
     def __init__(self, tuning_bits: int = 0) -> None:
         super().__init__(
             {
-                "tickets": In(links.TICKET_LINK),
+                "tags": In(links.TAG_LINK),
                 "common": In(context_layout(tuning_bits)),
                 "results": In(links.RESULT_LINK),
                 "packets": In(PACKET_LINK),
@@ -64,20 +65,20 @@ class Outbox(Block):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        tickets, results = self.tickets, self.results
+        tags, results = self.tags, self.results
         beat = Signal(range(len(BEATS)))
         sent = Signal(COUNT)
-        kept = data.StructLayout({"context": self.common.shape(), "ticket": links.TICKET})
+        kept = data.StructLayout({"context": self.common.shape(), "tag": links.TAG})
         contexts = small_ram(m, "contexts", kept.size, SLOTS)
-        write(m, contexts, self.issued, Cat(self.common, tickets.payload), tickets.valid)
-        m.d.sync += self.issued.eq(self.issued + tickets.valid)
-        m.d.sync += tickets.full.eq((self.issued ^ sent) == SLOTS)
+        write(m, contexts, self.issued, Cat(self.common, tags.payload), tags.valid)
+        m.d.sync += self.issued.eq(self.issued + tags.valid)
+        m.d.sync += tags.full.eq((self.issued ^ sent) == SLOTS)
 
         line = Pipeline(m, results.data, results.slot, results.field, beat, sent)
         line.enter(Cat(results.write, results.done), strobe=True)
         beat_of = Array(BEATS.index("status" if name == "flags" else name) for name in RESULTS)
         place = line.stage(Cat(beat_of[results.field].as_value()[: len(beat)], results.slot))
-        fields = ram(m, "fields", 32, SLOTS * len(BEATS))
+        fields = ram(m, "fields", 32, SLOTS << len(beat))
         word, writing, done = (
             line.at(value, line.age(place)) for value in (results.data, results.write, results.done)
         )
@@ -89,7 +90,7 @@ class Outbox(Block):
         closed = Signal()  # whether the last record to be fetched ends its packet
         ending = beat == len(BEATS) - 1
         with m.If(fetching):
-            m.d.sync += [beat.eq(beat + 1), sent.eq(sent + ending)]
+            m.d.sync += [beat.eq(Mux(ending, 0, beat + 1)), sent.eq(sent + ending)]
             with m.If(ending):
                 m.d.sync += closed.eq(closing)
         port = contexts.read_port()
@@ -102,23 +103,28 @@ class Outbox(Block):
         whole = line.stage(
             Mux(is_measure, computed, given | Mux(is_status, _verdicts(computed, given), 0))
         )
-        arriving = line.at(fetching, line.age(whole))
-        room = self._send(m, whole, arriving, beat, closed)
+        arriving, is_last = (line.at(each, line.age(whole)) for each in (fetching, ending))
+        total = Signal(32)
+        with m.If(arriving):
+            m.d.sync += total.eq(Mux(is_last, 0, total + whole))
+        room = self._send(m, Mux(is_last, ~total, whole)[:32], arriving, fetching, closed)
         may_end = self._packets(m, closing, sent, slot, fetching, ending)
         m.d.comb += fetching.eq((sent != self.finished) & room & (~ending | may_end))
         return m
 
-    def _send(self, m: Module, word: Any, arriving: Any, beat: Any, closed: Any) -> Any:
+    def _send(self, m: Module, word: Any, arriving: Any, fetching: Any, closed: Any) -> Any:
         """A short queue, so that `tready` need stop nothing else. Returns whether it has room.
 
-        It has a place for each beat of a record, and is never much more than half full.
+        It is never much more than half full, and so holds the end of one record at most.
         """
         out = self.m_axis
-        queue = small_ram(m, "queue", len(word), len(BEATS))
-        queued = Signal(range(len(BEATS)))
-        taken = Signal(range(len(BEATS)))
+        queue = small_ram(m, "queue", len(word), QUEUE_WORDS)
+        asked = Signal(range(QUEUE_WORDS))
+        queued = Signal(range(QUEUE_WORDS))
+        taken = Signal(range(QUEUE_WORDS))
+        part_taken = Signal(range(len(BEATS)))  # in its record, of the next word to be taken
         write(m, queue, queued, word, arriving)
-        m.d.sync += queued.eq(queued + arriving)
+        m.d.sync += [asked.eq(asked + fetching), queued.eq(queued + arriving)]
         head = queue.read_port()
         m.d.comb += [
             head.addr.eq(taken),
@@ -128,9 +134,11 @@ class Outbox(Block):
         ]
         with m.If(head.en):
             m.d.sync += [out.tvalid.eq(taken != queued), taken.eq(taken + (taken != queued))]
-            m.d.sync += out.tlast.eq(taken.all() & closed)
+            m.d.sync += out.tlast.eq((part_taken == len(BEATS) - 1) & closed)
+            with m.If(taken != queued):
+                m.d.sync += part_taken.eq(Mux(part_taken == len(BEATS) - 1, 0, part_taken + 1))
         m.d.sync += self.packets.sent.eq(out.tvalid & out.tready & out.tlast)
-        return ~delay_strobe(m, (beat - taken)[len(taken) - 1], name="half_full")
+        return ~delay_strobe(m, (asked - taken)[len(taken) - 1], name="half_full")
 
     def _packets(
         self, m: Module, closing: Any, sent: Any, slot: Any, fetching: Any, ending: Any
@@ -157,7 +165,7 @@ class Outbox(Block):
         # All of these settle in the beats before the last.
         alone = stage(m, (sent + 1)[: len(sent)] == self.finished)
         full = stage(m, count >= packets.records)
-        closes = full | (packets.at_last & slot.ticket.last) | (expired & alone)
+        closes = full | (packets.at_last & slot.tag.last) | (expired & alone)
         m.d.sync += closing.eq(closes)
         return stage(m, closes | ~alone | ~timed, name="may_end")
 
@@ -167,7 +175,7 @@ class Outbox(Block):
         context, stamp = slot.context, slot.context.stamp
         parts = {
             **{name: context.faults[i] for i, name in enumerate(list(FLAGS)[: links.FAULT_BITS])},
-            **{name: slot.ticket[name] for name, _ in links.TICKET},
+            **{name: slot.tag[name] for name, _ in links.TAG},
             **{name: context[name] for name in ("every_bin", "epoch", "average")},
             "version": C(VERSION),
         }
@@ -192,7 +200,8 @@ def _verdicts(flags: Any, status: Any) -> Any:
     """The processor's flags in their places in the status, and `valid`."""
     parts = {name: flags[flag.bit_length() - 1] for name, flag in FLAGS.items() if flag & VERDICTS}
     others = (status[STATUS[name].lowest] for name in FLAGS if name not in parts)
-    return _status(parts | {"valid": ~Cat(*parts.values(), *others).any()})
+    valid = ~Cat(*parts.values(), *others).any()
+    return _status(parts | {"valid": valid, "two_sided": flags[TWO_SIDED.bit_length() - 1]})
 
 
 def _chosen(beat: Any, words: dict[str, Any]) -> Any:

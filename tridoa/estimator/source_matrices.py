@@ -13,7 +13,7 @@ PEAK_BINS = len(window.PEAK_OFFSETS)
 SIDE_BINS = 16
 
 
-class Measured:
+class SourceMatrices:
     """Every power is of three bins and M frames. `unit` is a job's power for one count squared.
 
     With A the correction, C the sum of the source's bins and B the background, `real` and `spin`

@@ -7,8 +7,8 @@ from amaranth.sim import Simulator
 
 from tridoa import Config, Settings
 from tridoa.estimator.job import FLOAT_WORDS
-from tridoa.firmware.detection.finder import Finder, clocks
-from tridoa.firmware.detection.integer import IntegerFinder
+from tridoa.firmware.detection.detector import Detector, clocks
+from tridoa.firmware.detection.integer import IntegerDetector
 from tridoa.firmware.hdl.staging import READ_CLOCKS
 from tridoa.firmware.spectrum.accumulator import Accumulator
 from tridoa.firmware.spectrum.formats import MANTISSA_BITS
@@ -42,19 +42,19 @@ def packed(rows, bits):
 def run(records, stall=lambda clock: False, full=lambda clock: False):
     """Each record's events: {name: [(clocks since its last `written`, word)]}.
 
-    The next record is written while this one is read, and ends as soon as the Finder is idle.
+    The next record is written while this one is read, and ends as soon as the Detector is idle.
     """
     config = records[0][0].config
-    finder, bins = Finder(config), config.core.frame_length // 2
-    link, events = finder.record, [defaultdict(list) for _ in records]
+    detector, bins = Detector(config), config.core.frame_length // 2
+    link, events = detector.record, [defaultdict(list) for _ in records]
     order = [int(f"{k:0{bins.bit_length() - 1}b}"[::-1], 2) for k in range(bins)]
     words = [
         packed(np.vstack([mantissa[0], exponent]).T, [MANTISSA_BITS] * 9 + [8])
         for _, mantissa, exponent in records
     ]
-    probes = finder.probes() | {"dropped": (finder.dropped_records, 0), "busy": (link.busy, 0)}
-    probes["tickets"] = (finder.tickets.valid, finder.tickets.payload.as_value())
-    probes["band"] = (finder.jobs.done, finder.jobs.band)
+    probes = detector.probes() | {"dropped": (detector.dropped_records, 0), "busy": (link.busy, 0)}
+    probes["tags"] = (detector.tags.valid, detector.tags.payload.as_value())
+    probes["band"] = (detector.jobs.done, detector.jobs.band)
     state = {"record": 0, "clock": 0, "ended": 0}
 
     async def write(context):
@@ -73,7 +73,7 @@ def run(records, stall=lambda clock: False, full=lambda clock: False):
             context.set(link.start, 0)
             values = dict(zip(FLOAT_WORDS, settings.floats.view(np.uint32).tolist(), strict=True))
             values |= {n: int(getattr(settings, n)) for n in ("every_bin", "low_bin", "high_bin")}
-            context.set(finder.settings, values | {"threshold": settings.threshold_code})
+            context.set(detector.settings, values | {"threshold": settings.threshold_code})
         await context.tick().repeat(2)
         await context.tick().until(~link.busy)
 
@@ -84,11 +84,11 @@ def run(records, stall=lambda clock: False, full=lambda clock: False):
         )
         watched = [signal for pair in probes.values() for signal in pair]
         async for _, _, address, k, *seen in context.tick().sample(
-            link.address, finder.bins.address, *watched
+            link.address, detector.bins.address, *watched
         ):
             state["clock"] += 1
             number, clock = state["record"], state["clock"]
-            assert clock - state["ended"] < 20_000, "the Finder hangs"
+            assert clock - state["ended"] < 20_000, "the Detector hangs"
             for name, strobe, word in zip(probes, seen[::2], seen[1::2], strict=True):
                 if strobe:
                     events[number][name].append((clock - state["ended"], word))
@@ -96,11 +96,11 @@ def run(records, stall=lambda clock: False, full=lambda clock: False):
             matrices.append(words[number][address])
             entries.append({"masked": int(settings.masked[k]), "band": k % 16})
             context.set(link.matrix.as_value(), matrices.popleft())
-            context.set(finder.bins.word, entries.popleft() or {})
-            context.set(finder.jobs.room, not stall(clock))
-            context.set(finder.tickets.full, full(clock - state["ended"]))
+            context.set(detector.bins.word, entries.popleft() or {})
+            context.set(detector.jobs.room, not stall(clock))
+            context.set(detector.tags.full, full(clock - state["ended"]))
 
-    simulator = Simulator(finder)
+    simulator = Simulator(detector)
     simulator.add_clock(1e-8)
     simulator.add_process(serve)
     simulator.add_testbench(write)
@@ -112,13 +112,13 @@ def check(records, events):
     """Hold every word to the model. Returns each record's sources."""
     found = []
     for (settings, mantissa, exponent), seen in zip(records, events, strict=True):
-        model = IntegerFinder(settings.config, settings)
+        model = IntegerDetector(settings.config, settings)
         sources = model.find(mantissa, exponent)
         for probe, trace in model.traces(sources):
             assert [word for _, word in seen[probe]] == packed(trace.rows, trace.bits), probe
         last = np.arange(len(sources.bins)) == len(sources.bins) - 1
-        tickets = np.column_stack([sources.product, sources.crowded, last])
-        assert [word for _, word in seen["tickets"]] == packed(tickets, [1, 1, 1])
+        tags = np.column_stack([sources.product, sources.crowded, last])
+        assert [word for _, word in seen["tags"]] == packed(tags, [1, 1, 1])
         assert [word for _, word in seen["band"]] == (sources.bins % 16).tolist()
         found.append(sources)
     return found
@@ -126,7 +126,7 @@ def check(records, events):
 
 def spare_clocks(settings, seen):
     """By how much the claims for the first job, the next ones and the record exceed the truth."""
-    claim, done = clocks(settings.config, settings), [clock for clock, _ in seen["tickets"]]
+    claim, done = clocks(settings.config, settings), [clock for clock, _ in seen["tags"]]
     took = (done[0], np.median(np.diff(done)), seen["busy"][-1][0] + 1)
     return tuple(np.subtract(claim, took))
 
@@ -209,9 +209,9 @@ def test_the_default_core_has_its_first_job_within_600_clocks():
     assert claim.per_source <= 380
 
 
-def test_a_full_outbox_drops_whole_jobs_and_counts_them():
+def test_a_full_packetiser_drops_whole_jobs_and_counts_them():
     config = Config().replace(core={"frame_length": 256})
     records = [record_of(config, [(20, 900), (50, 500), (80, 200)], 3, 1)]
     (seen,) = run(records, full=lambda clock: clock > 100)
-    assert (len(seen["tickets"]), len(seen["dropped"])) == (1, 2)
-    assert seen["gatherer"][-1][0] < seen["tickets"][0][0]
+    assert (len(seen["tags"]), len(seen["dropped"])) == (1, 2)
+    assert seen["job_builder"][-1][0] < seen["tags"][0][0]

@@ -1,16 +1,17 @@
 """The float reference's direction for antennas with a pattern. Training takes its features here.
 
-`pattern.py` has the equations. Only the constants are shared with it.
+`estimator/pattern.py` has the equations. Only the constants are shared with it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from tridoa.estimator import pattern_constants as constants
-from tridoa.estimator.reference.bearing import Bearing
+from tridoa.estimator.reference.bearing import Bearing, margin
 from tridoa.sky.geometry import Floats
 from tridoa.sky.patterns.grid import Complexes
 from tridoa.sky.patterns.view import View, frame
@@ -53,6 +54,12 @@ class Local:
         columns: list[Floats] = [each for part in parts for each in part]
         return np.stack(columns, 1) * constants.FEATURE_SCALE
 
+    def axes_across(self, toward: Floats) -> Floats:
+        """The two axes of the plane (n, 2, 3), tilted to lie across directions near the normal."""
+        first = self.axes[:, 0] - np.vecdot(self.axes[:, 0], toward)[:, None] * toward
+        first /= np.linalg.norm(first, axis=1, keepdims=True) + TINY
+        return np.stack([first, np.cross(toward, first)], 1)
+
     @property
     def lever(self) -> Floats:
         """Matrices (n, 2, 2) that give the null vector's real part from its imaginary part."""
@@ -66,12 +73,24 @@ def bearing(
 ) -> Bearing:
     """From matrices that `view.antennas` has corrected."""
     local, place = Local(matrix, view.pole), view.place(frequency_hz)
-    outputs = predict(local.features(place))
+    outputs, width = predict(local.features(place)), constants.SIDE_OUTPUTS
+    in_band = 1 - (abs(place - 0.5) - 0.5) / constants.PLACE_MARGIN
+    if outputs.shape[1] <= width:
+        return _side(local, outputs, in_band, lambda toward: np.copysign(1, toward @ view.pole))
+    behind = _side(local, outputs[:, width:], in_band, lambda toward: -np.ones(len(toward)))
+    front = _side(local, outputs[:, :width], in_band, lambda toward: np.ones(len(toward)))
+    return replace(front, behind=behind)
+
+
+def _side(
+    local: Local, outputs: Floats, in_band: Floats, sign: Callable[[Floats], Floats]
+) -> Bearing:
+    """From one side's outputs. `sign` says whether each direction is to be turned round."""
     a, b = outputs[:, :2], outputs[:, 2:4]
-    error, magnification, circularity, degree = constants.OUTPUT_GAIN * outputs.T[4:]
+    error, magnification, *changes = constants.OUTPUT_GAIN * outputs.T[4:]
     m = np.matvec(local.lever, b)
     toward = np.vecmat(np.c_[a + m, np.ones(len(a))], local.axes)
-    side = np.where(toward @ view.pole < 0, -1, 1)
+    toward /= np.linalg.norm(toward, axis=1, keepdims=True)
     variance = (constants.ERROR_UNIT * (1 + error) ** constants.ERROR_POWER) ** 2
 
     null = np.c_[m + 1j * b, np.ones(len(a))]
@@ -81,15 +100,23 @@ def bearing(
     # Softening leaves m short of its best value, and so a little of the wave along n.
     short = constants.SOFTENING / (local.area + constants.SOFTENING)
     allowed += np.einsum("ni,nij,nj->n", b, local.matrix.real[:, :2, :2], b) * short**2
+
+    v = local.v + changes[0]
+    if len(changes) == 3:
+        q = local.q + changes[1] + 1j * changes[2]
+    else:
+        linear = np.sqrt(np.maximum((local.degree + changes[1]) ** 2 - v**2, 0))
+        q = linear * np.exp(1j * np.angle(local.q))
+    coherency = np.array([[1 + q.real, q.imag - 1j * v], [q.imag + 1j * v, 1 - q.real]]) / 2
+    axes = local.axes_across(toward)
     return Bearing(
         normal=local.axes[:, 2],
-        toward=toward * (side / np.linalg.norm(toward, axis=1))[:, None],
+        toward=toward * sign(toward)[:, None],
         off_plane=(leak - allowed) / np.sum(abs(null) ** 2, 1),
         variance=variance,
         magnification=(1 + magnification) ** constants.MAGNIFICATION_POWER,
-        ambiguous=(variance > constants.MAX_ERROR**2)
-        | (abs(place - 0.5) > 0.5 + constants.PLACE_MARGIN),
-        polarisation=(side * (local.v + circularity), abs(local.degree + degree)),
+        certainty=np.minimum(margin(constants.MAX_ERROR**2, variance), np.maximum(in_band, -1)),
+        wave=axes.mT @ np.moveaxis(coherency, -1, 0) @ axes,
     )
 
 

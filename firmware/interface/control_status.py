@@ -13,10 +13,10 @@ from tridoa.firmware.interface import axi
 from tridoa.firmware.interface.bus import Bus
 from tridoa.firmware.interface.commit import Commit
 from tridoa.firmware.interface.control import TALLY_LINK, BinCost, Control
-from tridoa.firmware.interface.outbox import Outbox
+from tridoa.firmware.interface.packetiser import Packetiser
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.interface.tables import PagedTable
-from tridoa.firmware.interface.timekeeper import Timekeeper
+from tridoa.firmware.interface.timestamper import Timestamper
 
 
 def ports(address_bits: int) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def ports(address_bits: int) -> dict[str, Any]:
     }
 
 
-class Shell(Block):
+class ControlStatus(Block):
     """All that lies between the core's ports and its data path.
 
     `tuning` changes only before a sample that is `fresh`, which begins a record. `average` is for
@@ -45,8 +45,8 @@ class Shell(Block):
             first.config.core,
         )
         address_bits, entry = places.address_bits, links.bin_layout(sizes.calibration_bands)
-        self.timekeeper = Timekeeper(first)
-        self.outbox = Outbox(layout["tuning"].width)
+        self.timestamper = Timestamper(first)
+        self.packetiser = Packetiser(layout["tuning"].width)
         self.bus = Bus(address_bits)
         self.control = Control(first, build_id=build_id, cost=cost)
         self.commit = Commit(first)
@@ -70,7 +70,7 @@ class Shell(Block):
                 "active": Out(layout),
                 "bins": In(links.table_link(places.bins.words, entry)),
                 "calibration": In(links.table_link(2 * places.calibration.words, 32)),
-                "tickets": In(links.TICKET_LINK),
+                "tags": In(links.TAG_LINK),
                 "results": In(links.RESULT_LINK),
             }
         )
@@ -86,24 +86,24 @@ class Shell(Block):
         return m
 
     def _samples(self, m: Module) -> None:
-        timekeeper = self.timekeeper
-        connect(m, flipped(self.s_axis), timekeeper.s_axis)
-        connect(m, timekeeper.samples, flipped(self.samples))
+        timestamper = self.timestamper
+        connect(m, flipped(self.s_axis), timestamper.s_axis)
+        connect(m, timestamper.samples, flipped(self.samples))
         m.d.comb += [
-            timekeeper.sync.eq(self.sync),
-            self.fresh.eq(timekeeper.fresh),
-            self.tuning.eq(timekeeper.tuning),
-            self.average.eq(timekeeper.average),
-            timekeeper.began.eq(self.began),
-            timekeeper.handed.eq(self.start),
-            timekeeper.skipped.eq(self.tallies.overruns),
+            timestamper.sync.eq(self.sync),
+            self.fresh.eq(timestamper.fresh),
+            self.tuning.eq(timestamper.tuning),
+            self.average.eq(timestamper.average),
+            timestamper.began.eq(self.began),
+            timestamper.handed.eq(self.start),
+            timestamper.skipped.eq(self.tallies.overruns),
         ]
 
     def _records(self, m: Module) -> None:
-        outbox, context, commit = self.outbox, self.outbox.common, self.commit
-        connect(m, flipped(self.tickets), outbox.tickets)
-        connect(m, flipped(self.results), outbox.results)
-        connect(m, outbox.m_axis, flipped(self.m_axis))
+        packetiser, context, commit = self.packetiser, self.packetiser.common, self.commit
+        connect(m, flipped(self.tags), packetiser.tags)
+        connect(m, flipped(self.results), packetiser.results)
+        connect(m, packetiser.m_axis, flipped(self.m_axis))
         m.d.comb += [
             context.frame.eq(self.summary.frame),
             context.average.eq(self.summary.average),
@@ -111,7 +111,7 @@ class Shell(Block):
             context.every_bin.eq(commit.active.every_bin),
             context.tuning.eq(commit.active.tuning),
             context.epoch.eq(commit.settings.epoch),
-            context.stamp.eq(self.timekeeper.stamp),
+            context.stamp.eq(self.timestamper.stamp),
         ]
 
     def _registers(self, m: Module) -> None:
@@ -120,19 +120,19 @@ class Shell(Block):
         connect(m, self.bus.access, control.access)
         connect(m, control.bins, self.bin_table.bus)
         connect(m, control.calibration, self.calibration_table.bus)
-        connect(m, control.packets, self.outbox.packets)
-        connect(m, control.pulses, self.timekeeper.pulses)
+        connect(m, control.packets, self.packetiser.packets)
+        connect(m, control.pulses, self.timestamper.pulses)
         connect(m, flipped(self.tallies), control.tallies)
         m.d.comb += self.irq.eq(control.irq)
 
     def _settings(self, m: Module) -> None:
         commit = self.commit
         connect(m, self.control.settings, commit.settings)
-        connect(m, commit.boundary, self.timekeeper.commit)
+        connect(m, commit.boundary, self.timestamper.commit)
         m.d.comb += [
             commit.busy.eq(self.busy),
-            commit.issued.eq(self.outbox.issued),
-            commit.finished.eq(self.outbox.finished),
+            commit.issued.eq(self.packetiser.issued),
+            commit.finished.eq(self.packetiser.finished),
             self.active.eq(commit.active),
             self.bin_table.address.eq(Cat(self.bins.address, commit.active.page)),
             self.bins.word.eq(self.bin_table.word),

@@ -1,0 +1,1 @@
+"""Files of rows and of emitters: CSV, netCDF and CDF."""
