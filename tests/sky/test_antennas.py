@@ -1,3 +1,4 @@
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from tridoa.base.errors import TridoaError
 from tridoa.config.instrument import Instrument
+from tridoa.sky import antenna_file
 from tridoa.sky.antennas import Antennas
 from tridoa.sky.coverage import Covered
 
@@ -100,7 +102,7 @@ def test_files_as_people_save_them(tmp_path, content):
         ("Our antennas\n" + TRIAD, "line 1.*title"),
         ("", "three .* found 0"),
         (TRIAD + TRIAD, "three .* found 6"),
-        ("format = 3\n" + TRIAD, "format = 3"),
+        ("format = 4\n" + TRIAD, "format = 4"),
         ("frequency_hz = [2e6, 1e6]\n" + TRIAD, "frequency_hz must .* rising"),
         ("frequency_hz = [1, 2, 3]\n" + TRIAD.replace("= 20", "= [1, 2]"), "frequency_hz lists 3"),
         ("edges_hz = [5e6]\nfrequency_hz = [1e6]\n" + TRIAD, "has none above"),
@@ -132,8 +134,25 @@ def test_a_file_of_the_first_release_loads_as_it_did():
     antennas = Antennas.load(Path(__file__).parents[1] / "fixtures/antennas_format_1.toml")
     expected = np.eye(3) + np.arange(18).reshape(2, 3, 3) * (0.01 + 0.02j)
     np.testing.assert_allclose(antennas.response_at([1e6, 20e6]), expected, atol=1e-9)
-    gain, phase, turn, _ = antennas.uncertainty_at(np.array([10e6]), Instrument())
-    np.testing.assert_allclose([gain, phase, turn], [[0.01151], [0.00628], [0]], atol=1e-5)
+    assert antennas.frequency_unknown
+    assert load_text(antennas.to_toml()).frequency_unknown
+
+
+def load_text(text):
+    return Antennas(**antenna_file.parse(tomllib.loads(text)))
+
+
+@pytest.mark.parametrize("fitted_hz", [1e6, 5e6, 29e6])
+def test_a_fit_that_does_not_say_its_frequency_is_doubted_as_far_as_cables_could_spoil_it(
+    fitted_hz,
+):
+    delay_s, hz = np.array([0, 2e-9, -1e-9]), np.linspace(1e6, 30e6, 30)
+    response = np.exp(-2j * np.pi * fitted_hz * delay_s)[:, None] * (np.eye(3) + 1e-4j)
+    text = Antennas([], [response]).to_toml().replace("format = 2", "format = 1")
+    error = (2 * np.pi * np.outer(hz - fitted_hz, delay_s)).std(1)
+    assert (4 * load_text(text).uncertainty_at(hz, Instrument()).phase > 0.99 * error).all()
+    covered = f"[[covered]]\nband_hz = [{fitted_hz}, {fitted_hz}]\nturn_deg = 0.1\ntwist_deg = 0.1"
+    assert load_text(text + covered).uncertainty_at([fitted_hz], Instrument()).phase == 0
 
 
 def test_a_delay_makes_the_phase_lag(tmp_path):

@@ -60,7 +60,8 @@ def test_a_deck_as_people_write_it_is_the_same_deck(tmp_path):
         TRIPOLE.replace(" ", ",").replace("GW,", "GW").replace("1e6", "1.D+06"),
         TRIPOLE.replace(" ", "\t").replace("\nEN", "\n" + requests),
     ):
-        assert read(tmp_path, text).plain() == read(tmp_path, TRIPOLE).plain()
+        assert read(tmp_path, text).text() == read(tmp_path, TRIPOLE).text()
+    assert read(tmp_path, read(tmp_path, TRIPOLE).text()).matches(read(tmp_path, TRIPOLE))
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ class Instrument(Section):
     )
     antennas: Path | None = Field(
         default=None,
-        description="antenna file; by default unit antennas on x, y and z",
+        description="antenna file; by default unit antennas on x, y and z. Beside patterns it "
+        "gives the channels, the soil and the lengths",
         examples=["antennas.toml"],
     )
     patterns: Path | tuple[Path, Path, Path] | None = Field(
@@ -58,6 +59,11 @@ class Instrument(Section):
         description="with patterns: the edge of the field of view, above the hemisphere's equator; "
         "by default the whole sky in free space, and 0 over a ground",
         examples=[10],
+    )
+    ground_known: bool = Field(
+        default=False,
+        description="the pattern's ground is the site's, as it was measured or is a screen; "
+        "otherwise errors cover soils from dry to wet",
     )
     gain_tolerance_db: float = Field(
         default=0.1,

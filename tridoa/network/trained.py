@@ -14,8 +14,9 @@ from tridoa.base.errors import TridoaError
 from tridoa.config import Config
 from tridoa.network.integer import Network
 from tridoa.sky.geometry import Floats
+from tridoa.sky.model import Patterned, model_of
 from tridoa.sky.patterns import files
-from tridoa.sky.patterns.view import VIEW_FILE, View, spiral, unit_pole
+from tridoa.sky.patterns.view import VIEW_FILE, View, unit_pole
 
 FORMAT = 1
 DEFAULT = Path(__file__).with_name("default")
@@ -81,15 +82,13 @@ class Trained:
         """
         instrument, view, run = config.instrument, self.view, self.model_folder.parent
         if view is None:
-            if instrument.patterns:
+            if model_of(instrument).has_pattern:
                 network = "the shipped network" if self is shipped() else f"the network in {run}"
                 raise TridoaError(
                     f"{network} was not trained on instrument.patterns; "
                     "train one with `tridoa firmware --output DIR`, and give `--build DIR`"
                 )
             return config
-        if instrument.antennas:
-            raise TridoaError(f"{run} was trained on its own antennas; leave out the antenna file")
         own: dict[str, Any] = {"hemisphere": view.pole, "min_elevation_deg": view.min_elevation_deg}
         stored = config.replace(instrument=own | {"patterns": self.model_folder.absolute()})
         paths, usual = files.named(instrument), Config().instrument
@@ -103,11 +102,9 @@ class Trained:
                 raise TridoaError(
                     f"{run} was trained for instrument.{key} = {own[key]}, not {value}"
                 )
-        if paths and paths != files.named(stored.instrument) and any(map(Path.exists, paths)):
-            toward = spiral(200, view.pole, view.min_elevation_deg)
-            trained_on = files.pattern_of(stored.instrument)
-            if not files.pattern_of(instrument).matches(trained_on, toward, view.band_hz):
-                raise TridoaError(f"{run} was trained on other patterns than those in {paths[0]}")
+        others = paths != files.named(stored.instrument) and any(map(Path.exists, paths))
+        if others and not Patterned(instrument).matches(Patterned(stored.instrument)):
+            raise TridoaError(f"{run} was trained on other patterns than those in {paths[0]}")
         return stored
 
     @staticmethod

@@ -11,7 +11,7 @@ dipole has no quadrature part q; with it, the form holds any complex vector.
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,29 +20,45 @@ from tridoa.sky.coverage import Covered
 from tridoa.sky.geometry import Floats, angles_deg, unit_vector
 from tridoa.sky.response_curve import Complexes
 
-if TYPE_CHECKING:
-    from tridoa.sky.antennas import Antennas
-
-FORMAT = 2  # format 1 is the same without frequency_hz, delay_ns and [[covered]]
-TOP = ("format", "edges_hz", "frequency_hz", "antenna", "covered")
+# Format 2 added frequency_hz, delay_ns and [[covered]], and format 3 [[channel]] and [site].
+FORMATS = (1, 2, 3)
+TOP = ("format", "edges_hz", "frequency_hz", "antenna", "channel", "covered", "site")
 REQUIRED = ("length", "colatitude_deg", "azimuth_deg")
 OPTIONAL = ("gain_db", "phase_deg", "quadrature_theta", "quadrature_phi", "delay_ns")
 COVERED = ("band_hz", "turn_deg", "twist_deg")
+CHANNEL = ("gain_db", "phase_deg", "delay_ns")
+SOIL = ("permittivity", "conductivity_s_per_m")
+_ON_AXES = [dict(zip(REQUIRED, each, strict=True)) for each in ((1, 90, 0), (1, 90, 90), (1, 0, 0))]
+
+
+class Site(NamedTuple):
+    """What a calibration on top of a deck has found. None leaves the deck's own."""
+
+    soil: tuple[float, ...] | None = None  # as SOIL names them
+    length_m: tuple[float, ...] | None = None  # of each antenna
 
 
 def parse(tables: dict[str, Any]) -> dict[str, Any]:
     """The fields of `Antennas`."""
     _check_keys(tables, (), TOP, "the file")
-    if tables.get("format", 1) not in (1, FORMAT):
+    if tables.get("format", 1) not in FORMATS:
         raise TridoaError(
-            f"format = {tables['format']!r} is not known; it must be the number 1 or 2"
+            f"format = {tables['format']!r} is not known; it must be the number 1, 2 or 3"
         )
     edges_hz, frequency_hz = (
         _numbers(tables.get(key, []), key).reshape(-1) for key in ("edges_hz", "frequency_hz")
     )
     triad, spans = _tables(tables, "antenna"), _tables(tables, "covered")
+    if channels := _tables(tables, "channel"):
+        if triad or len(channels) != 3:
+            raise TridoaError("expected three [[channel]] tables, and no [[antenna]] beside them")
+        for n, table in enumerate(channels, 1):
+            _check_keys(table, (), CHANNEL, f"channel {n}")
+        triad = [axis | table for axis, table in zip(_ON_AXES, channels, strict=True)]
     if len(triad) != 3:
         raise TridoaError(f"expected three [[antenna]] tables, and found {len(triad)}")
+    # Nobody measures a quadrature by hand, and every fit leaves some.
+    fitted = tables.get("format") == 1 and any("quadrature_theta" in table for table in triad)
     rows, delays_ns = zip(
         *(
             _antenna(table, len(edges_hz) + 1, len(frequency_hz), f"antenna {n}")
@@ -56,23 +72,43 @@ def parse(tables: dict[str, Any]) -> dict[str, Any]:
         "frequency_hz": frequency_hz,
         "delay_s": 1e-9 * np.stack(delays_ns, 1),
         "covered": tuple(_covered(table, f"[[covered]] {n}") for n, table in enumerate(spans, 1)),
+        "site": _site(tables["site"]) if "site" in tables else None,
+        "frequency_unknown": fitted and not (spans or len(frequency_hz)),
     }
 
 
-def text(antennas: Antennas) -> str:
-    """The inverse of `parse`."""
-    lines = ["# tridoa antenna file", f"format = {FORMAT}"]
-    for key in ("edges_hz", "frequency_hz"):
-        if len(values := getattr(antennas, key)):
+def text(
+    edges_hz: Floats,
+    response: Complexes,
+    frequency_hz: Floats,
+    delay_s: Floats,
+    covered: tuple[Covered, ...],
+    site: Site | None,
+    frequency_unknown: bool,
+) -> str:
+    """The inverse of `parse`, in the earliest format that says it all."""
+    version = 3 if site is not None else 1 if frequency_unknown else 2
+    lines = ["# tridoa antenna file", f"format = {version}"]
+    for key, values in (("edges_hz", edges_hz), ("frequency_hz", frequency_hz)):
+        if len(values):
             lines.append(_line(key, values.tolist()))
+    if site is not None:
+        lines += ["", "[site]", *map(_line, SOIL, site.soil or ())]
+        lines += [_line("length_m", [*site.length_m])] if site.length_m else []
     for antenna in range(3):
-        lines += ["", "[[antenna]]"]
-        keys = _geometry(antennas.response[:, antenna])
-        for key, values in (keys | {"delay_ns": 1e9 * antennas.delay_s[:, antenna]}).items():
+        if site is None:
+            lines += ["", "[[antenna]]"]
+            keys = _geometry(response[:, antenna])
+        else:
+            lines += ["", "[[channel]]"]
+            gain = response[:, antenna, antenna]
+            keys = {"gain_db": 20 * np.log10(abs(gain))}
+            keys["phase_deg"] = np.degrees(np.unwrap(np.angle(gain)))
+        for key, values in (keys | {"delay_ns": 1e9 * delay_s[:, antenna]}).items():
             numbers = _rounded(values if key == "length" else values.round(10) + 0.0, 12)
             if key in REQUIRED or numbers:
                 lines.append(_line(key, numbers))
-    for span in antennas.covered:
+    for span in covered:
         lines += ["", "[[covered]]", _line("band_hz", [float(span.low_hz), float(span.high_hz)])]
         lines.append(_line("turn_deg", _rounded(np.degrees(span.turn), 3)))
         lines.append(_line("twist_deg", _rounded(np.degrees(span.twist), 3)))
@@ -98,7 +134,7 @@ def _tables(tables: dict[str, Any], key: str) -> list[dict[str, Any]]:
 def _check_keys(
     table: dict[str, Any], required: tuple[str, ...], optional: tuple[str, ...], name: str
 ) -> None:
-    known = required + optional
+    known = dict.fromkeys(required + optional)
     for key in table:
         if key not in known:
             raise TridoaError(f"unknown key {key!r} in {name}; the keys are {', '.join(known)}")
@@ -112,6 +148,20 @@ def _numbers(value: Any, name: str) -> Floats:
     if not all(type(item) in (int, float) and abs(item) < 1e300 for item in items):
         raise TridoaError(f"{name} must be a finite number or a list of them, not {value!r:.60}")
     return np.array(value, np.float64)
+
+
+def _site(table: Any) -> Site:
+    if not isinstance(table, dict):
+        raise TridoaError("site must be one table that starts with [site]")
+    _check_keys(table, SOIL if {*SOIL} & {*table} else (), (*SOIL, "length_m"), "[site]")
+    values = {key: _numbers(value, f"{key} of [site]") for key, value in table.items()}
+    for key, numbers in values.items():
+        if numbers.shape != ((3,) if key == "length_m" else ()) or numbers.min() <= 0:
+            raise TridoaError(
+                "[site] takes positive numbers: three for length_m, and one for each other key"
+            )
+    soil = tuple(float(values[key]) for key in SOIL if key in values)
+    return Site(soil or None, tuple(map(float, values.get("length_m", ()))) or None)
 
 
 def _covered(table: dict[str, Any], name: str) -> Covered:

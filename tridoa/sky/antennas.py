@@ -39,6 +39,8 @@ class Antennas:
     frequency_hz: Floats = field(default_factory=lambda: np.empty(0))
     delay_s: Floats = field(default_factory=lambda: np.zeros(3))  # (bands, antenna)
     covered: tuple[Covered, ...] = ()  # where a calibration measured it
+    site: antenna_file.Site | None = None  # if it is only the channels, on top of a pattern
+    frequency_unknown: bool = False  # it was fitted, and its file does not say at what frequency
 
     def __post_init__(self) -> None:
         for name in ("edges_hz", "response", "frequency_hz"):
@@ -98,7 +100,7 @@ class Antennas:
 
     def to_toml(self) -> str:
         """The text of the antenna file."""
-        return antenna_file.text(self)
+        return antenna_file.text(**vars(self))
 
     @property
     def correction(self) -> Complexes:
@@ -137,6 +139,11 @@ class Antennas:
                 own = band == index
                 grown = coverage.uncertainty(self._spans(index), hz[own], self.response_at)
                 found[:, own] = np.hypot(found[:, own], grown)
+        if self.frequency_unknown:
+            edges = np.clip(np.r_[0, self.edges_hz, np.inf], *instrument.band)
+            found[:2] = np.hypot(
+                found[:2], coverage.unplaced(self.response, edges, self.band_of(hz), hz)
+            )
         return Uncertainty(*found)
 
     def check_units(self, band_hz: tuple[float, float]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tridoa.sky.geometry import Floats
 from tridoa.sky.response_curve import Complexes
@@ -20,6 +21,7 @@ UNKNOWN_SLOPE = 2.0
 HIDDEN_SLOPE = 6.0
 ONE_FREQUENCY = 1e-5  # a span that is narrower, relative to its frequency, shows no slope
 REACH = 0.5  # of the highest frequency measured: this far from any, anything may have happened
+WIDEST_RATIO = 30  # of the top of the band to the lowest frequency that anyone calibrates at
 
 
 class Uncertainty(NamedTuple):
@@ -67,6 +69,21 @@ def uncertainty(
         grown += slope * abs(beyond_hz)
         found[:, own] = grown, grown, turn, twist
     return Uncertainty(*np.minimum(found, UNKNOWN))
+
+
+def unplaced(response: Complexes, edges_hz: Floats, band: NDArray[np.intp], hz: Floats) -> Floats:
+    """Gain and phase errors (2, n) of responses that were each fitted somewhere in their band.
+
+    The channels' phases may be those of cables, and then grow in proportion to the frequency. A
+    quarter of the worst case is stated, since a row counts as wrong at four times its error.
+    """
+    doubled = (response * response).sum(-1)  # a row's phase, twice, whichever way it points
+    phases = np.angle(doubled * doubled[:, :1].conj()) / 2
+    gains = np.log(np.linalg.norm(response, axis=-1))
+    lowest_hz = np.maximum(edges_hz[band], edges_hz[-1] / WIDEST_RATIO)
+    change = np.maximum(abs(hz / lowest_hz - 1), abs(hz / edges_hz[band + 1] - 1))
+    worst = gains.std(1)[band] * np.minimum(change, 1), phases.std(1)[band] * change
+    return np.asarray(np.minimum(np.array(worst) / 4, UNKNOWN))
 
 
 def _bend(response_at: Callable[[Floats], Complexes], edge_hz: Floats, step_hz: Floats) -> Floats:

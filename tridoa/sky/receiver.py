@@ -9,6 +9,7 @@ samples = synthetic.render(rng, waves, 4096, noise=noise, response=receiver.resp
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from tridoa.config.instrument import Instrument
 from tridoa.sky import synthetic
 from tridoa.sky.antennas import Antennas
 from tridoa.sky.geometry import Floats
-from tridoa.sky.patterns import files
+from tridoa.sky.model import Patterned, model_of
 from tridoa.sky.patterns.view import in_cap, unit_pole
 
 
@@ -36,18 +37,14 @@ class Receiver:
         """Through the configuration's patterns or antenna file, if it names either."""
         instrument = config.instrument
         rate_hz, first_hz = instrument.sample_rate_hz, instrument.offset_hz
-        if view := files.view_of(instrument):
-            directional = synthetic.Directional(files.pattern_of(instrument), rate_hz, first_hz)
-            low, high = np.clip(instrument.band, *view.band_hz).tolist()
-            return cls(instrument, directional, (low, high), view.min_elevation_deg)
-        if not instrument.antennas:
-            return cls(instrument, None, instrument.band, instrument.min_elevation_deg or 0)
-        antennas = Antennas.load(instrument.antennas)
-
-        def response(frequency_cycles: Floats) -> synthetic.Complexes:
-            return antennas.response_at(first_hz + frequency_cycles * rate_hz)
-
-        return cls(instrument, response, instrument.band, instrument.min_elevation_deg or 0)
+        model = model_of(instrument)
+        response: synthetic.Response = None
+        if isinstance(model, Patterned):
+            response = synthetic.Directional(model.pattern_at_adc, rate_hz, first_hz)
+        elif instrument.antennas:
+            response = partial(_in_cycles, model.antennas, rate_hz, first_hz)
+        low, high = np.clip(instrument.band, *model.band_hz).tolist()
+        return cls(instrument, response, (low, high), model.min_elevation_deg)
 
     @property
     def band_cycles(self) -> tuple[float, float]:
@@ -68,3 +65,9 @@ class Receiver:
         given.setdefault("toward", self.directions(rng, records, sources))
         given.setdefault("band_cycles", self.band_cycles)
         return synthetic.draw(rng, records, sources, **given)
+
+
+def _in_cycles(
+    antennas: Antennas, rate_hz: float, first_hz: float, frequency_cycles: Floats
+) -> synthetic.Complexes:
+    return antennas.response_at(first_hz + frequency_cycles * rate_hz)

@@ -57,10 +57,31 @@ class Deck:
         kind = next((card.fields[0] for card in self.cards if card.name == "GN"), -1)
         return "none" if kind == -1 else "perfect" if kind == 1 else "finite"
 
-    def plain(self) -> dict[str, object]:
-        """All that its solution depends on, as JSON can hold it."""
-        parts = self.segments["tag"], self.segments["ends"].reshape(-1, 6), self.segments["radius"]
-        return vars(self) | {"segments": (np.column_stack(parts).round(9) + 0.0).tolist()}
+    def plain(self) -> list[Card]:
+        """All that its solution depends on, with a GW card for each segment."""
+        parts = self.segments["ends"].reshape(-1, 6), self.segments["radius"]
+        numbers = (np.column_stack(parts).round(9) + 0.0).tolist()
+        tags = self.segments["tag"].tolist()
+        return [
+            *(Card("GW", (tag, 1, *rest)) for tag, rest in zip(tags, numbers, strict=True)),
+            Card("GE", (self.ground_plane,)),
+            *self.cards,
+            *(Card("EX", (0, 0, source + 1, 0, 1)) for source in self.sources),
+            Card("RP", (self.mode, 1, 1)),
+        ]
+
+    def text(self) -> str:
+        """A deck that reads as this one, whatever way this one was written."""
+        lines = [" ".join([name, *(f"{x:.12g}" for x in fields)]) for name, fields in self.plain()]
+        return "\n".join(["CM The deck as tridoa solved it.", "CE", *lines, "EN", ""])
+
+    def matches(self, other: Deck) -> bool:
+        """Whether the two are the same, to a micrometre."""
+        ours, theirs = self.plain(), other.plain()
+        return len(ours) == len(theirs) and all(
+            a.name == b.name and np.allclose(a.fields, b.fields, 1e-6, 1e-6 * (a.name == "GW"))
+            for a, b in zip(ours, theirs, strict=True)
+        )
 
 
 def _cards(text: str) -> Iterator[tuple[int, Card]]:

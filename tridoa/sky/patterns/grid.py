@@ -62,6 +62,12 @@ class Grid:
                     )
         return cls(axes[0], axes[1], axes[2], np.stack([field for _, field in parts], -2), ground)
 
+    @property
+    def over_soil(self) -> bool:
+        """A table need not state it: any finite ground cancels the field along the horizon."""
+        at_horizon = abs(self.field[:, -1]).max() < 1e-3 * abs(self.field).max()
+        return self.ground == "finite" or bool(self.theta_deg[-1] == 90 and at_horizon)
+
     def save(self, path: Path) -> None:
         """Write the `.npz` table that `instrument.patterns` can name."""
         e_theta, e_phi = np.moveaxis(self.field.astype(np.complex64), (4, 3), (0, 1))
@@ -75,6 +81,12 @@ class Grid:
             e_phi=e_phi,
             ground=self.ground,
         )
+
+
+def null_vector(steering: Complexes) -> Complexes:
+    """The unit weights (..., 3) that cancel both columns of `steering`."""
+    null = np.cross(steering[..., 0], steering[..., 1])
+    return np.asarray(null / (np.linalg.norm(null, axis=-1, keepdims=True) + 1e-300))
 
 
 def _describe(axis: Floats) -> str:

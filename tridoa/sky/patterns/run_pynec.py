@@ -1,7 +1,8 @@
 """A program of its own that solves decks with PyNEC: `python run_pynec.py JOB.json FIELDS.npy`.
 
-PyNEC is under the GPL and may end its process on a bad deck, so tridoa never imports it. The result
-has the shape (deck, frequency, theta, phi, antenna, component), for one volt at each antenna.
+PyNEC is under the GPL and may end its process on a bad deck, so tridoa never imports it. Each deck
+is a list of cards that ends with three EX and one RP. The result has the shape
+(deck, frequency, theta, phi, antenna, component), for one volt at each antenna.
 """
 
 from __future__ import annotations
@@ -25,18 +26,20 @@ def _blaming(cause: str) -> Iterator[None]:
         sys.exit(cause)
 
 
-def _structure(deck: dict[str, Any]) -> Any:
+def _structure(cards: list[Any]) -> Any:
     import PyNEC  # type: ignore[import-untyped]
 
     nec = PyNEC.nec_context()
-    for tag, *ends, radius in deck["segments"]:
-        with _blaming(f"the wire with tag {tag:g} crosses or overlaps another"):
-            nec.get_geometry().wire(int(tag), 1, *ends, radius, 1.0, 1.0)
-    with _blaming("a wire lies in or under the ground, or two wires cross between their ends"):
-        nec.geometry_complete(deck["ground_plane"])
-    for name, fields in deck["cards"]:
-        with _blaming(f"the card {name} {' '.join(f'{each:g}' for each in fields)} is not valid"):
-            _give(nec, name, [int(each) for each in fields[:4]], fields[4:])
+    for name, fields in cards:
+        if name == "GW":
+            with _blaming(f"the wire with tag {fields[0]} crosses or overlaps another"):
+                nec.get_geometry().wire(*fields, 1.0, 1.0)
+        elif name == "GE":
+            with _blaming("a wire lies in or under the ground, or two cross between their ends"):
+                nec.geometry_complete(*fields)
+        else:
+            with _blaming(f"the card {name} {' '.join(f'{x:g}' for x in fields)} is not valid"):
+                _give(nec, name, [int(each) for each in fields[:4]], fields[4:])
     return nec
 
 
@@ -55,13 +58,13 @@ def _give(nec: Any, name: str, whole: list[int], real: list[float]) -> None:
         (nec.nt_card if name == "NT" else nec.tl_card)(*whole, *real)
 
 
-def _fields(deck: dict[str, Any], hz: float, theta: list[float], phi: list[float]) -> Any:
-    nec, antennas = _structure(deck), []
+def _fields(deck: list[Any], hz: float, theta: list[float], phi: list[float]) -> Any:
+    nec, antennas, sources, mode = _structure(deck[:-4]), [], deck[-4:-1], deck[-1][1][0]
     nec.fr_card(0, 1, hz / 1e6, 0)
-    for index, segment in enumerate(deck["sources"]):
-        nec.ex_card(0, 0, segment + 1, 0, 1.0, 0, 0, 0, 0, 0)
+    for index, (_, source) in enumerate(sources):
+        nec.ex_card(*source, 0, 0, 0, 0, 0)
         with _blaming(f"it has no solution at {hz / 1e6:g} MHz; check its loads and its ground"):
-            nec.rp_card(deck["mode"], len(theta), len(phi), *[0] * 6, theta[1], phi[1], 0, 0)
+            nec.rp_card(mode, len(theta), len(phi), *[0] * 6, theta[1], phi[1], 0, 0)
         far = nec.get_radiation_pattern(index)
         antennas.append([far.get_e_theta(), far.get_e_phi()])
     return np.reshape(antennas, (3, 2, len(phi), len(theta))).transpose(3, 2, 0, 1)

@@ -7,6 +7,7 @@ antennas says nothing about direction, so each frequency's own level and phase a
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.interpolate import BSpline, NdBSpline, make_interp_spline
 
 from tridoa.sky.geometry import Floats, angles_deg, transverse
 from tridoa.sky.patterns.grid import Complexes, Grid
+from tridoa.sky.patterns.grid import null_vector as null_vector
 
 DEGREE = 3
 SAME_DEG = 0.05  # two NEC programs differ by less
@@ -68,6 +70,10 @@ class Pattern:
         """Matrices (..., antenna, axis), with voltages = response @ field."""
         return self.steering(toward, frequency_hz) @ transverse(toward).mT
 
+    def through(self, channels: Callable[[Floats], Complexes]) -> Pattern:
+        """The pattern behind receivers whose matrices (..., 3, 3) depend on the frequency."""
+        return _Behind(self, channels)
+
     def matches(self, other: Pattern, toward: Floats, band_hz: tuple[float, float]) -> bool:
         """Whether two solutions are of the same antennas, whatever their grids."""
         known_hz = self.grid.frequency_hz, other.grid.frequency_hz
@@ -108,10 +114,14 @@ class Pattern:
         return np.asarray(self._spline(points, nu=orders).view(np.complex128))
 
 
-def null_vector(steering: Complexes) -> Complexes:
-    """The unit weights (..., 3) that cancel both columns of `steering`."""
-    null = np.cross(steering[..., 0], steering[..., 1])
-    return np.asarray(null / (np.linalg.norm(null, axis=-1, keepdims=True) + 1e-300))
+class _Behind(Pattern):
+    def __init__(self, first: Pattern, channels: Callable[[Floats], Complexes]) -> None:
+        super().__init__(first.grid)
+        self.first, self.channels = first, channels
+
+    def _at(self, points: Floats, orders: tuple[int, int, int] = (0, 0, 0)) -> Complexes:
+        hz, place = np.unique(points[..., 0] ** 2, return_inverse=True)
+        return np.asarray(self.channels(hz)[place] @ self.first._at(points, orders))
 
 
 def _along(nodes: Floats, values: Complexes, periodic: bool) -> BSpline:

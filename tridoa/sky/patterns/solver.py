@@ -26,7 +26,7 @@ LOWEST_SHARE = 1e-4  # of the band's top: NEC cannot solve 0 Hz
 
 def solved(deck: Deck, band_hz: tuple[float, float]) -> Grid:
     """The deck's pattern over a band. It is kept in the cache, under the deck's content."""
-    key = fingerprint(json.dumps([deck.plain(), band_hz]), design=True)
+    key = fingerprint(deck.text(), str([*map(float, band_hz)]), design=True)
     folder = cached_folder("patterns", key, lambda new: _refined(deck, band_hz).save(new / "p.npz"))
     return table.read_arrays(folder / "p.npz")
 

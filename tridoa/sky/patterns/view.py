@@ -14,16 +14,17 @@ from tridoa.config.instrument import Instrument
 from tridoa.sky.antennas import Antennas
 from tridoa.sky.geometry import Floats, angles_deg, unit_vector
 from tridoa.sky.patterns import correction
-from tridoa.sky.patterns.grid import Grid
+from tridoa.sky.patterns.grid import Grid, null_vector
 
 if TYPE_CHECKING:
     from tridoa.sky.patterns.smooth import Pattern
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no soil_doubt
 VIEW_FILE, ANTENNAS_FILE = "view.json", "antennas.toml"
 MIN_FREQUENCIES, MAX_STEP_DEG = 4, 15.0
 MAX_INTERPOLATION_ERROR_DEG = 0.15  # RMS over the view
 FITTED_DIRECTIONS = 1000
+DOUBT_STEPS, DOUBT_DIRECTIONS = 33, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class View:
     # At each of the antennas' frequencies, the share of power that their correction leaves along
     # the line of sight.
     misfit: tuple[float, ...]
+    soil_doubt: tuple[float, ...] = ()  # the `doubt` from soils between dry and wet
 
     @classmethod
     def of(cls, pattern: Pattern, instrument: Instrument) -> View:
@@ -55,13 +57,29 @@ class View:
         """Whether the view reaches below the equator, so that k and -k may both lie in it."""
         return self.min_elevation_deg < 0
 
+    def spread(self) -> Floats:
+        """Directions that cover the view evenly."""
+        return spiral(DOUBT_DIRECTIONS, self.pole, self.min_elevation_deg)
+
+    def doubt(self, pattern: Pattern, actual: Pattern) -> Floats:
+        """The error from taking `actual` antennas for `pattern`, at even steps across the band.
+
+        It is the `turn`, and the `twist`, that leave as much field along the null vector.
+        """
+        hz, toward = np.linspace(*self.band_hz, DOUBT_STEPS)[:, None], self.spread()
+        correction = np.linalg.inv(self.antennas.response_at(hz))
+        null = null_vector(correction @ pattern.steering(toward, hz))
+        field = correction @ actual.steering(toward, hz)
+        leak = np.sum(abs(np.vecmat(null.conj(), field)) ** 2, 2) / np.sum(abs(field) ** 2, (2, 3))
+        return np.asarray(np.sqrt(leak.mean(1) / 2))
+
     def place(self, frequency_hz: Floats) -> Floats:
         """From 0 to 1 across the band."""
         return (frequency_hz - self.band_hz[0]) / (self.band_hz[1] - self.band_hz[0])
 
     def save(self, folder: Path) -> None:
         """Write all but the pattern."""
-        keys = ("band_hz", "pole", "min_elevation_deg", "misfit")
+        keys = ("band_hz", "pole", "min_elevation_deg", "misfit", "soil_doubt")
         stored = {"format": FORMAT} | {key: getattr(self, key) for key in keys}
         (folder / VIEW_FILE).write_text(json.dumps(stored, indent=2) + "\n")
         (folder / ANTENNAS_FILE).write_text(self.antennas.to_toml())
@@ -71,14 +89,15 @@ class View:
         """Read what `save` wrote."""
         try:
             stored = json.loads((folder / VIEW_FILE).read_bytes())
-            if stored["format"] != FORMAT:
-                raise ValueError(f"its format is {stored['format']!r}, not {FORMAT}")
+            if stored["format"] not in (1, FORMAT):
+                raise ValueError(f"its format is {stored['format']!r}, not 1 or {FORMAT}")
             (low, high), (x, y, z) = map(float, stored["band_hz"]), map(float, stored["pole"])
             edge_deg, misfit = float(stored["min_elevation_deg"]), (*map(float, stored["misfit"]),)
+            soil_doubt = tuple(map(float, stored.get("soil_doubt", ())))
         except (ValueError, LookupError, TypeError) as error:
             raise TridoaError(f"{folder / VIEW_FILE} cannot be read: {error}") from None
         antennas = Antennas.load(folder / ANTENNAS_FILE)
-        return cls(antennas, (low, high), (x, y, z), edge_deg, misfit)
+        return cls(antennas, (low, high), (x, y, z), edge_deg, misfit, soil_doubt)
 
 
 def unit_pole(instrument: Instrument) -> tuple[float, float, float]:
@@ -131,7 +150,7 @@ def _edge_deg(grid: Grid, instrument: Instrument) -> float:
     """Unless the user says otherwise, only a ground hides any of the sky."""
     if instrument.min_elevation_deg is not None:
         return instrument.min_elevation_deg
-    if grid.ground != "none":
+    if grid.ground != "none" or grid.over_soil:
         return 0
     first, last = grid.theta_deg[[0, -1]]
     if first > 0.01 or last < 179.99:
