@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tridoa.config import Config
 from tridoa.estimator import direction
 from tridoa.estimator.pattern_constants import FEATURES, SIDE_OUTPUTS
+from tridoa.sky.patterns import files
 
 RATED_STEPS = 80_000
 
@@ -28,11 +29,13 @@ class Plan(NamedTuple):
 
 SHORT = Plan(direction.FEATURES, (32, 32), direction.OUTPUTS, 512, 2e-3)
 # The most that 48 multipliers finish in the time that each of 8 sources has in a frame of 4,096.
-PATTERNED = Plan(FEATURES, (96, 96, 48), SIDE_OUTPUTS, 1024, 3.3e-3)
+ONE_SIDED = Plan(FEATURES, (96, 96, 48), SIDE_OUTPUTS, 1024, 3.3e-3)
+TWO_SIDED = ONE_SIDED._replace(hidden=(96, 120, 60), outputs=2 * SIDE_OUTPUTS)  # and 60
 
 
 def plan(config: Config) -> Plan:
     """What `[training]` asks for."""
-    usual, settings = PATTERNED if config.instrument.patterns else SHORT, config.training
+    view, settings = files.view_of(config.instrument), config.training
+    usual = SHORT if view is None else TWO_SIDED if view.two_sided else ONE_SIDED
     rate = usual.rate * min((RATED_STEPS / settings.steps) ** 0.4, 4)  # a short course goes faster
     return usual._replace(hidden=settings.hidden or usual.hidden, steps=settings.steps, rate=rate)

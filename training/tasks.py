@@ -70,7 +70,7 @@ class Patterned:
 
     def __init__(self, pattern: Pattern, view: View) -> None:
         self.pattern, self.view = pattern, view
-        self.start = np.zeros(pattern_constants.SIDE_OUTPUTS * (1 + (view.min_elevation_deg < 0)))
+        self.start = np.zeros(pattern_constants.SIDE_OUTPUTS * (1 + view.two_sided))
 
     def examples(self, rng: np.random.Generator, count: int) -> Examples:
         sources = pattern_dataset.draw(self.pattern, self.view, rng, count)

@@ -52,8 +52,7 @@ class Search:
 
     def __init__(self, pattern: Pattern, view: View, average: int) -> None:
         self.pattern, self.view, self.average = pattern, view, average
-        self.two_sided = view.min_elevation_deg < 0
-        self.coarse = spiral(DIRECTIONS * (1 + self.two_sided), view.pole, view.min_elevation_deg)
+        self.coarse = spiral(DIRECTIONS * (1 + view.two_sided), view.pole, view.min_elevation_deg)
 
     @classmethod
     def of(cls, instrument: Instrument, average: int) -> Search:
@@ -64,7 +63,7 @@ class Search:
 
     def __call__(self, field: Field) -> Bearing:
         local = Local(field.matrix, self.view.pole)
-        if not self.two_sided:
+        if not self.view.two_sided:
             return self._side(field, local, 0 * local.axes[:, 2])
         front, back = (self._side(field, local, way * local.axes[:, 2]) for way in (1, -1))
         return replace(front, behind=back)
@@ -156,7 +155,9 @@ class Search:
         return _Fit(np.sum(abs(residual) ** 2, -1), step, curvature, wave, gram)
 
     def _in_view(self, toward: Floats) -> np.ndarray:
-        edge = np.sin(np.radians(max(self.view.min_elevation_deg - EDGE_DEG, -90 * self.two_sided)))
+        edge = np.sin(
+            np.radians(max(self.view.min_elevation_deg - EDGE_DEG, -90 * self.view.two_sided))
+        )
         return np.asarray(toward @ self.view.pole >= edge)
 
 
