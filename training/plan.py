@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tridoa.config import Config
 from tridoa.estimator import direction
 from tridoa.estimator.pattern_constants import FEATURES, SIDE_OUTPUTS
-from tridoa.sky.patterns import files
+from tridoa.sky.model import model_of
 
 RATED_STEPS = 80_000
 
@@ -35,7 +35,7 @@ TWO_SIDED = ONE_SIDED._replace(hidden=(96, 120, 60), outputs=2 * SIDE_OUTPUTS)  
 
 def plan(config: Config) -> Plan:
     """What `[training]` asks for."""
-    view, settings = files.view_of(config.instrument), config.training
-    usual = SHORT if view is None else TWO_SIDED if view.two_sided else ONE_SIDED
+    model, settings = model_of(config.instrument), config.training
+    usual = (ONE_SIDED, TWO_SIDED)[model.sides - 1] if model.has_pattern else SHORT
     rate = usual.rate * min((RATED_STEPS / settings.steps) ** 0.4, 4)  # a short course goes faster
     return usual._replace(hidden=settings.hidden or usual.hidden, steps=settings.steps, rate=rate)

@@ -45,15 +45,23 @@ def integer_bits(kernel: Floats) -> int:
 
 
 def rounded(
-    network: FloatNetwork, layer: int, features: Floats, settings: Training
+    network: FloatNetwork,
+    layer: int,
+    features: Floats,
+    settings: Training,
+    integer: int | None = None,
 ) -> tuple[FloatNetwork, int]:
-    """The network with one more layer on its grids, and the integer bits of that layer's kernel."""
+    """The network with one more layer on its grids, and the integer bits of that layer's kernel.
+
+    Those are the fewest that hold it, unless `integer` gives them.
+    """
     weights, x = list(network.weights), features
     if layer:
         x = FloatNetwork(network.weights[: 2 * layer], network.ceiling).predict(x)
         x = np.clip(x, 0, network.ceiling)
     kernel, bias = weights[2 * layer : 2 * layer + 2]
-    inputs, integer = np.c_[x, np.ones(len(x))], integer_bits(kernel)
+    inputs = np.c_[x, np.ones(len(x))]
+    integer = integer_bits(kernel) if integer is None else integer
     limits = np.append(np.full(len(kernel), 2.0**integer), network.ceiling)
     bits = np.append(np.full(len(kernel), settings.weight_bits - 1), settings.activation_bits)
     rows = _rounded_rows(np.vstack([kernel, bias]), inputs.T @ inputs, limits / 2**bits, limits)

@@ -9,8 +9,8 @@ import numpy as np
 
 from tridoa.config import Config
 from tridoa.estimator import direction, pattern_constants
+from tridoa.sky import model
 from tridoa.sky.geometry import Floats, axis_error_deg
-from tridoa.sky.patterns import files
 from tridoa.sky.patterns.smooth import Pattern
 from tridoa.sky.patterns.view import View
 from tridoa.training import dataset, losses, pattern_dataset
@@ -38,8 +38,10 @@ class Task(Protocol):
 
 def task_for(config: Config) -> Task:
     """For the configuration's antennas."""
-    view = files.view_of(config.instrument)
-    return Patterned(files.pattern_of(config.instrument), view) if view else Short()
+    antennas = model.model_of(config.instrument)
+    if isinstance(antennas, model.Patterned):
+        return Patterned(antennas.pattern, antennas.view)
+    return Short()
 
 
 class Short:

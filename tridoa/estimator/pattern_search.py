@@ -19,7 +19,7 @@ from tridoa.estimator.reference.bearing import Bearing
 from tridoa.estimator.reference.fields import Field
 from tridoa.estimator.reference.pattern import Local
 from tridoa.sky.geometry import Floats, transverse
-from tridoa.sky.patterns import files
+from tridoa.sky.model import Patterned, model_of
 from tridoa.sky.patterns.grid import Complexes
 from tridoa.sky.patterns.smooth import DEGREE, Pattern, null_vector
 from tridoa.sky.patterns.view import View, spiral
@@ -57,9 +57,9 @@ class Search:
     @classmethod
     def of(cls, instrument: Instrument, average: int) -> Search:
         """Over the instrument's patterns."""
-        if not (view := files.view_of(instrument)):
+        if not isinstance(model := model_of(instrument), Patterned):
             raise TridoaError("engine search needs instrument.patterns, or a --build that has them")
-        return cls(files.pattern_of(instrument), view, average)
+        return cls(model.pattern_at_adc, model.view, average)
 
     def __call__(self, field: Field) -> Bearing:
         local = Local(field.matrix, self.view.pole)
