@@ -16,6 +16,7 @@ from tridoa.link.listener import Listener
 from tridoa.results.columns import Block, Column
 from tridoa.results.rows import ROWS, Rows
 from tridoa.sky.geometry import axis_error_deg, unit_vector
+from tridoa.sky.model import model_of
 from tridoa.survey.summary import Counts
 from tridoa.survey.wording import hertz
 
@@ -108,7 +109,9 @@ class Summary:
         for tone, hz, seen, squares in zip(
             tones.TONES, self.tone_hz, self.seen, self.squares, strict=True
         ):
-            if seen and not self.config.instrument.patterns:  # the tones are of ideal antennas
+            if (
+                seen and not model_of(self.config.instrument).has_pattern
+            ):  # the tones are of ideal antennas
                 lines.append(
                     f"built-in tone at {hertz(hz)}, from az {tone.azimuth_deg:g}, el "
                     f"{tone.elevation_deg:g}: {np.sqrt(squares / seen):.3f} degrees RMS off"

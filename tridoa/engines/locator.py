@@ -21,8 +21,8 @@ from tridoa.firmware.interface.settings import Settings
 from tridoa.network import trained
 from tridoa.results.flags import Flag
 from tridoa.results.rows import OTHER, Rows
+from tridoa.sky.model import model_of
 from tridoa.sky.observation import Observation
-from tridoa.sky.patterns import files as pattern_files
 
 if TYPE_CHECKING:
     from tridoa.estimator.reference import Reference
@@ -145,7 +145,7 @@ class Locator:
         undefined = np.isnan(toward.sum(1))
         pole = self.config.instrument.hemisphere
         bearing = Bearing.along(np.where(undefined[:, None], pole, toward), pole)
-        if view := pattern_files.view_of(self.config.instrument):
+        if view := model_of(self.config.instrument).view:
             variance = misfit_variance(field.matrix, field.frequency_hz, view)
             bearing = replace(bearing, variance=variance)
         rows = self.reference.judged(field, faults | undefined * np.uint8(Flag.UNCERTAIN), bearing)

@@ -22,6 +22,7 @@ from tridoa.link.line import LineDown, Restarted
 from tridoa.link.remote import WRAP, Remote
 from tridoa.network.integer import Network
 from tridoa.results.rows import Rows
+from tridoa.sky.model import model_of
 
 # The rest of the line's time goes on requests, and on USB's delays.
 RECORDS_PER_S = 0.6 * protocol.BAUD / protocol.BITS_PER_BYTE / RECORD.itemsize
@@ -61,7 +62,7 @@ class Listener:
         self.remote = Remote(port, settings, network, patience_s)
         try:
             self.source = self._choose(source, config)
-            if self.source is Source.TONES and not config.instrument.patterns:
+            if self.source is Source.TONES and not model_of(config.instrument).has_pattern:
                 settings = Settings.for_host(_for_tones(config))
             self.settings = replace(settings, average=self._average(settings))
             self.losses = Losses()
