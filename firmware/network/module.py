@@ -10,7 +10,8 @@ from tridoa.firmware.network import unrolled, vendor_built
 from tridoa.firmware.network.ports import TOP, NetworkTop
 from tridoa.firmware.network.shared import SharedNetwork
 from tridoa.firmware.network.timetable import FRAME_SHARE_CLOCKS, schedule
-from tridoa.hls.converting.reuse import MAX_CHOSEN_MULTIPLIERS, Matrix, reuse_factors
+from tridoa.hls import estimate
+from tridoa.hls.converting.reuse import MAX_CHOSEN_MULTIPLIERS, reuse_factors
 from tridoa.network.integer import Network
 
 _NEAR_FASTEST = 1.25  # where the allowance is out of reach, this much slower will do
@@ -19,11 +20,12 @@ _NEAR_FASTEST = 1.25  # where the allowance is out of reach, this much slower wi
 def multipliers(network: Network, config: Hls) -> int:
     """How many multipliers the layers share; none when unrolled.
 
-    With a reuse factor, as many as HLS gives the layer that has most, up to one per neuron.
-    Without, the fewest that meet the allowance.
+    Unless `config` says how many: with a reuse factor, as many as HLS gives the layer that has
+    most, and without, the fewest that meet the allowance. Never more than one per neuron.
     """
-    kernels = [(layer.name, layer.kernel) for layer in network.layers]
-    matrices = [Matrix(name, *kernel.shape) for name, kernel in kernels if kernel is not None]
+    matrices = estimate.matrices(network)
+    if config.multipliers is not None:
+        return min(config.multipliers, max(layer.outputs for layer in network.layers))
     if config.strategy == "latency":
         return 0
     if config.reuse_factor is not None:
@@ -40,15 +42,14 @@ def multipliers(network: Network, config: Hls) -> int:
 
 def latency_clocks(network: Network, config: Hls) -> int:
     """From ap_start to ap_done, in the open RTL."""
-    if config.strategy == "latency":
-        return unrolled.latency_clocks(network)
-    return schedule(network, multipliers(network, config)).latency_clocks
+    lanes = multipliers(network, config)
+    return schedule(network, lanes).latency_clocks if lanes else unrolled.latency_clocks(network)
 
 
 def describe(network: Network, config: Hls) -> str:
     """The choices made for the open RTL, in a sentence."""
     clocks = latency_clocks(network, config)
-    if config.strategy == "latency":
+    if not multipliers(network, config):
         return f"The open RTL is unrolled: one input per clock, {clocks} clocks of latency."
     return (
         f"The open RTL shares {multipliers(network, config)} multipliers, at most one per neuron, "
@@ -58,9 +59,9 @@ def describe(network: Network, config: Hls) -> str:
 
 def design(network: Network, config: Hls) -> NetworkTop:
     """The open RTL, in Amaranth."""
-    if config.strategy == "latency":
-        return unrolled.UnrolledNetwork(network)
-    return SharedNetwork(network, schedule(network, multipliers(network, config)))
+    if lanes := multipliers(network, config):
+        return SharedNetwork(network, schedule(network, lanes))
+    return unrolled.UnrolledNetwork(network)
 
 
 def sources(
