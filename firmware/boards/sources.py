@@ -33,7 +33,7 @@ class BoardCore:
         plain = Config(core=config.core).replace(
             instrument=config.instrument.model_dump(include={"adc_bits", "adc_shift"}),
             tuner={"decimation": config.tuner.decimation},
-            hls=config.hls.model_dump(include={"strategy", "reuse_factor", "multipliers"}),
+            hls={"multipliers": network_rtl.multipliers(network, config.hls)},
         )
         self.config = plain.replace(instrument={"patterns": config.instrument.patterns})
         self.first = replace(Settings.of(plain), config=self.config)

@@ -18,7 +18,7 @@ from tridoa.estimator.background import Background
 from tridoa.estimator.threshold import SCALE_FRACTION
 from tridoa.firmware.interface import registers
 from tridoa.sky.antennas import Antennas
-from tridoa.sky.patterns import files as pattern_files
+from tridoa.sky.model import model_of
 
 SMALLEST = 2.0**registers.SMALLEST_EXPONENT
 
@@ -67,12 +67,8 @@ class Settings:
         instrument, detection = config.instrument, config.detection
         if background:
             background.check(config)
-        view = pattern_files.view_of(instrument)
-        if antennas is None and view:
-            antennas = view.antennas
-        elif antennas is None:
-            file = instrument.antennas
-            antennas = Antennas.load(file) if file else Antennas.ideal()
+        model = model_of(instrument)
+        antennas = antennas or model.antennas
 
         def place(hz: float) -> float:
             return (hz - config.first_hz) / config.bin_hz
@@ -96,7 +92,7 @@ class Settings:
         floats = np.array([*pole, detection.max_sigma_deg], np.float32)
         floats[np.abs(floats) < SMALLEST] = 0
         floats[-1] = max(floats[-1], SMALLEST)
-        table = bands.Bands.of(config, antennas, background, view.band_hz if view else None)
+        table = bands.Bands.of(config, antennas, background, model.band_hz)
         return cls(
             average=detection.average or 1,
             every_bin=detection.every_bin,

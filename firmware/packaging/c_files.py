@@ -18,6 +18,7 @@ from tridoa.firmware import timing
 from tridoa.firmware.interface import records, registers
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.packaging.rendering import render
+from tridoa.sky.model import model_of
 
 C_TYPES = {"<u4": "uint32_t", "<i4": "int32_t", "<f4": "float"}
 DRIVER = ("tridoa_driver.h", "tridoa_driver.c")
@@ -90,7 +91,9 @@ def _instrument_tag(config: Config) -> str:
     A measured sample rate may differ a little from the nominal one.
     """
     each = config.instrument
-    text = f"{each.sample_rate_hz:.4g} {each.offset_hz:.4g} {each.rails} {bool(each.patterns)}"
+    text = (
+        f"{each.sample_rate_hz:.4g} {each.offset_hz:.4g} {each.rails} {model_of(each).has_pattern}"
+    )
     return f"0x{zlib.crc32(text.encode()):08x}u"
 
 

@@ -134,7 +134,11 @@ def test_a_build_needs_none_of_its_patterns_files_and_refuses_others(tmp_path):
         ({"patterns": SPACECRAFT / "model/pattern.npz"}, TRIPOLE, "trained on other patterns"),
         ({"min_elevation_deg": 20}, TRIPOLE, "min_elevation_deg = 15"),
         ({"patterns": None, "hemisphere": (0, 0, -1)}, TRIPOLE, "instrument.hemisphere"),
-        ({"patterns": None, "antennas": SPACECRAFT / "model/antennas.toml"}, TRIPOLE, "leave out"),
+        (
+            {"patterns": None, "antennas": SPACECRAFT / "model/antennas.toml"},
+            TRIPOLE,
+            "whole antennas",
+        ),
         ({}, None, "the shipped network was not trained"),
     ):
         with pytest.raises(TridoaError, match=cause):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tridoa.base.errors import TridoaError
-from tridoa.cli import capture_options
+from tridoa.cli import capture_options, config_options
 
 if TYPE_CHECKING:
     from tridoa.config import Config
@@ -20,21 +20,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, required=True, metavar="FILE.c", help="the C source to write")
     add("--name", default="setup", help="of the tridoa_setup that it defines (%(default)s)")
     add("--build", type=Path, metavar="DIR", help="use the configuration of the run for the core")
-    add("--config", type=Path, metavar="FILE", help="by default the build's, or ./tridoa.toml")
+    config_options.add_file(add, "the build's, or ./tridoa.toml")
     add("--background", type=Path, metavar="CAPTURE", help="a quiet interval, to be subtracted")
     capture_options.add_arguments(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     from tridoa.base.files import is_piped, output_file
-    from tridoa.config.file import load, recorded_config
     from tridoa.firmware import timing
     from tridoa.firmware.interface.settings import Settings
     from tridoa.firmware.packaging import c_files
 
-    config = recorded_config(args.build) if args.build and not args.config else load(args.config)
-    if args.antennas:
-        config = config.replace(instrument={"antennas": args.antennas})
+    config = config_options.config(args)
     if args.build:
         config = _for_build(config, args.build)
     timing.check(config)

@@ -131,8 +131,6 @@ class Instrument(Section):
             raise ValueError(
                 f"{self.adc_bits} bits shifted by {self.adc_shift} do not fit in a 16-bit lane"
             )
-        if self.patterns and self.antennas:
-            raise ValueError("patterns already hold the antennas' response; leave out antennas")
         if not any(self.hemisphere):
             raise ValueError("hemisphere must be a direction, not (0, 0, 0)")
         return self
