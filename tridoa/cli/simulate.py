@@ -7,11 +7,12 @@ import shlex
 from pathlib import Path
 
 from tridoa.base.errors import TridoaError
+from tridoa.cli import config_options
 from tridoa.cli.numbers import ranged
 
 SCENE_OPTIONS = (  # option, field of Scene, type, help
-    ("--records", "records", ranged(int, 1, 1e9), "records to write (default: 100)"),
-    ("--sources", "sources", ranged(int, 0, 64), "sources in each record (default: 1)"),
+    ("--integrations --records", "integrations", ranged(int, 1, 1e9), "to write (default: 100)"),
+    ("--sources", "sources", ranged(int, 0, 64), "sources in each integration (default: 1)"),
     ("--azimuth", "azimuth_deg", ranged(float, -360, 360), "in degrees"),
     ("--elevation", "elevation_deg", ranged(float, -90, 90), "in degrees"),
     ("--frequency", "frequency_hz", ranged(float, 1e-9, 1e12), "in hertz"),
@@ -30,6 +31,19 @@ SCENE_OPTIONS = (  # option, field of Scene, type, help
         "RMS counts per channel; if random, between 2 counts and clipping",
     ),
     ("--fall", "fall_db", ranged(float, 0, 60), "dB by which the background falls across the band"),
+    (
+        "--turn",
+        "turn_deg",
+        ranged(float, 0, 1e6),
+        "degrees that the platform turns during the capture, under sources that stay put; "
+        "its attitude goes to NAME.attitude.csv",
+    ),
+    (
+        "--platform-lines",
+        "platform_lines",
+        ranged(int, 0, 64),
+        "of the sources, which turn with it",
+    ),
     ("--seed", "seed", ranged(int, 0, 2**32), "of everything random (default: 1)"),
 )
 
@@ -51,34 +65,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of each source: one value, or the two ends of a range (default: 20)",
     )
     for option, field, kind, text in SCENE_OPTIONS:
-        scene.add_argument(option, dest=field, type=kind, help=text, metavar="X")
+        scene.add_argument(*option.split(), dest=field, type=kind, help=text, metavar="X")
     receiver = parser.add_argument_group("the receiver (from the configuration by default)")
-    receiver.add_argument("--config", type=Path, metavar="FILE", help="a tridoa.toml")
+    config_options.add_file(receiver.add_argument)
     receiver.add_argument("--sample-rate", type=float, metavar="HZ")
-    receiver.add_argument("--frame-length", type=int, metavar="N", help="samples per frame")
-    receiver.add_argument("--average", type=int, metavar="M", help="frames per record")
-    receiver.add_argument("--antennas", type=Path, metavar="FILE", help="an antenna file")
+    config_options.add_overrides(receiver.add_argument, "frame_length", "average", "antennas")
 
 
 def main(args: argparse.Namespace) -> None:
-    from tridoa.config.file import load
+    from tridoa.config import file, overrides
+    from tridoa.sky.model import model_of
     from tridoa.sky.simulate import Scene, simulate
-
-    def given(**values: object) -> dict[str, object]:
-        return {key: value for key, value in values.items() if value is not None}
 
     if len(args.snr) > 2:
         raise TridoaError(f"--snr takes one value or two, not {len(args.snr)}")
-    config = load(args.config).replace(
-        instrument=given(sample_rate_hz=args.sample_rate, antennas=args.antennas),
-        core=given(frame_length=args.frame_length),
-        detection=given(average=args.average),
-    )
+    config = file.chosen(args.config)
+    changes = overrides.changes(config, config_options.overrides(args))
+    if args.sample_rate is not None:
+        changes["instrument"]["sample_rate_hz"] = args.sample_rate
+    config = config.replace(**changes)
     chosen = {
         field: value for _, field, *_ in SCENE_OPTIONS if (value := vars(args)[field]) is not None
     }
     scene = Scene(snr_db=(args.snr[0], args.snr[-1]), **chosen)
-    truth = simulate(args.capture, scene, config)
+    truth, *attitude = simulate(args.capture, scene, config)
 
     command = ["tridoa", "locate", str(args.capture)]
     if args.capture.suffix == ".npy":
@@ -86,6 +96,8 @@ def main(args: argparse.Namespace) -> None:
     for name in ("config", "frame_length", "average", "antennas"):
         if vars(args)[name] is not None:
             command += [f"--{name.replace('_', '-')}", str(vars(args)[name])]
-    if config.instrument.patterns:
+    if attitude:
+        command += ["--attitude", str(attitude[0])]
+    if model_of(config.instrument).has_pattern:
         command += ["--build", "BUILD"]
     print(f"wrote {args.capture} and {truth}; next: {shlex.join(command)}")

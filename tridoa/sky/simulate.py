@@ -20,8 +20,10 @@ from tridoa.base.progress import task
 from tridoa.config import Config
 from tridoa.sky import synthetic
 from tridoa.sky.bound import bound_deg
+from tridoa.sky.directions import SKY
 from tridoa.sky.geometry import Floats, angles_deg, unit_vector
 from tridoa.sky.receiver import Receiver
+from tridoa.sky.turning import TurningSky
 
 BLOCK_SAMPLES = 2**19
 TRUTH_COLUMNS = (
@@ -40,10 +42,13 @@ TRUTH_COLUMNS = (
 
 @dataclass(frozen=True)
 class Scene:
-    """What is in the sky. Whatever is None is drawn anew for each source of each record."""
+    """What is in the sky. Whatever is None is drawn anew for each source of each integration.
 
-    records: int = 100
-    sources: int = 1  # in each record, of equal strength
+    On a platform that turns, it is drawn once, and a direction that is given is that at the start.
+    """
+
+    integrations: int = 100
+    sources: int = 1  # in each integration, of equal strength
     snr_db: tuple[float, float] = (20, 20)  # of each source, uniform over this range
     azimuth_deg: float | None = None
     elevation_deg: float | None = None
@@ -53,23 +58,32 @@ class Scene:
     bandwidth_hz: float = 0.0
     noise_counts: float | None = None  # RMS; by default a random level that does not clip
     fall_db: float = 0.0  # of the background, across the default band
+    turn_deg: float | None = None  # of the platform during the capture, about a random axis
+    platform_lines: int = 0  # of the sources, which turn with it
     seed: int = 1
 
 
-def simulate(path: Path, scene: Scene, config: Config) -> Path:
-    """Write the capture `path`, a `.npz` or `.npy`, and return the truth file written beside it.
+def simulate(path: Path, scene: Scene, config: Config) -> list[Path]:
+    """Write the capture `path`, a `.npz` or `.npy`. Return its truth file, and any attitude table.
 
-    `config` gives the sample rate, band, antennas, frame length and frames per record.
+    `config` gives the sample rate, band, antennas, frame length and frames per integration.
     """
     rate_hz = config.instrument.sample_rate_hz
     if path.suffix not in (".npz", ".npy"):
         raise TridoaError(f"{path} must end in .npz, which also holds the sample rate, or .npy")
     receiver = Receiver.of(config)
     _check(scene, receiver)
-    length = scene.records * config.core.frame_length * (config.detection.average or 1)
-    truth_path = _truth_path(path)
+    length = scene.integrations * config.core.frame_length * (config.detection.average or 1)
+    rng = np.random.default_rng(scene.seed)
+    beside, sky = [_truth_path(path)], _turning_sky(rng, scene, receiver)
     # A truth file may hold a user's own measurements, so its header is no proof that it is ours.
-    with output_file(truth_path, "truth") as truth, output_file(path, "capture") as capture:
+    with ExitStack() as files:
+        truth = files.enter_context(output_file(beside[0], "truth"))
+        capture = files.enter_context(output_file(path, "capture"))
+        if sky:
+            beside.append(beside[0].with_suffix("").with_suffix(".attitude.csv"))
+            attitude = files.enter_context(output_file(beside[1], "attitude"))
+            sky.write_attitude(attitude, length / rate_hz)
         size, free = length * 3 * 2, shutil.disk_usage(capture).free
         if size > free:
             raise TridoaError(f"{path} needs {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB is free")
@@ -79,12 +93,12 @@ def simulate(path: Path, scene: Scene, config: Config) -> Path:
             task("simulate", size, "B") as advance,
         ):
             table = csv.writer(text, lineterminator="\n")
-            table.writerow(TRUTH_COLUMNS)
-            for counts, rows in _blocks(scene, config, receiver):
+            table.writerow(TRUTH_COLUMNS + (SKY if sky else ()))
+            for counts, rows in _blocks(rng, scene, config, receiver, sky):
                 samples.write(counts.astype("<i2", copy=False).data)
                 table.writerows([path.name, int(start), *rest] for start, *rest in rows.tolist())
                 advance(counts.nbytes)
-    return truth_path
+    return beside
 
 
 def _truth_path(path: Path) -> Path:
@@ -102,10 +116,13 @@ def _truth_path(path: Path) -> Path:
 
 
 def _blocks(
-    scene: Scene, config: Config, receiver: Receiver
+    rng: np.random.Generator,
+    scene: Scene,
+    config: Config,
+    receiver: Receiver,
+    sky: TurningSky | None,
 ) -> Iterator[tuple[NDArray[np.int16], Floats]]:
     """Counts, and the numeric columns of their truth."""
-    rng = np.random.default_rng(scene.seed)
     instrument, rate_hz = config.instrument, config.instrument.sample_rate_hz
     frame_length, average = config.core.frame_length, config.detection.average or 1
     response = receiver.response
@@ -114,10 +131,15 @@ def _blocks(
     spread = np.sqrt(np.mean(synthetic.background(np.fft.rfftfreq(length), scene.fall_db) ** 2))
 
     step = max(BLOCK_SAMPLES // length, 1)
-    for first in range(0, scene.records, step):
-        records = min(step, scene.records - first)
-        waves = _draw(rng, records, scene, receiver)
-        snr_db = rng.uniform(min(scene.snr_db), max(scene.snr_db), records)
+    for first in range(0, scene.integrations, step):
+        count = min(step, scene.integrations - first)
+        on_sky: tuple[Floats, ...] = ()
+        if sky:
+            waves = sky.seen((first + np.arange(count) + 0.5) / scene.integrations)
+            on_sky = angles_deg(np.where(sky.is_own[:, None], np.nan, sky.waves.toward))
+        else:
+            waves = _draw(rng, count, scene, receiver)
+        snr_db = rng.uniform(min(scene.snr_db), max(scene.snr_db), count)
         if scene.sources:
             together_db = snr_db + 10 * np.log10(scene.sources)
             waves, noise = synthetic.random_level(rng, waves, together_db, response, instrument)
@@ -126,7 +148,7 @@ def _blocks(
                 waves, noise = waves.scaled(gain), noise * gain
         else:
             usual = 10 * synthetic.MIN_NOISE_COUNTS * 2**instrument.adc_shift
-            noise = np.full(records, scene.noise_counts or usual)
+            noise = np.full(count, scene.noise_counts or usual)
         samples = synthetic.render(
             rng,
             waves,
@@ -140,7 +162,7 @@ def _blocks(
             noise[:, None] / spread * synthetic.background(waves.frequency_cycles, scene.fall_db)
         )
         columns = np.broadcast_arrays(
-            (first + np.arange(records))[:, None] * length,
+            (first + np.arange(count))[:, None] * length,
             instrument.offset_hz + waves.frequency_cycles * rate_hz,
             *angles_deg(waves.toward),
             waves.circularity,
@@ -148,6 +170,7 @@ def _blocks(
             waves.bandwidth_cycles * rate_hz,
             10 * np.log10(synthetic.power(waves, response) / (3 * noise[:, None] ** 2)),
             bound_deg(waves, nearby, frame_length, average, response),
+            *on_sky,
         )
         truth = np.stack(columns, -1).reshape(-1, len(columns)).round(6)
         yield synthetic.digitise(samples, instrument), truth
@@ -174,11 +197,23 @@ def _check(scene: Scene, receiver: Receiver) -> None:
                 )
 
 
+def _turning_sky(rng: np.random.Generator, scene: Scene, receiver: Receiver) -> TurningSky | None:
+    if scene.platform_lines > (0 if scene.turn_deg is None else scene.sources):
+        raise TridoaError("--platform-lines needs --turn, and at least as many --sources")
+    if scene.turn_deg is None:
+        return None
+    if isinstance(receiver.response, synthetic.Directional) and receiver.min_elevation_deg > -90:
+        raise TridoaError("--turn needs antennas that see the whole sky")
+    waves, axis = _draw(rng, 1, scene, receiver), rng.standard_normal(3)
+    is_own = rng.permutation(scene.sources) < scene.platform_lines
+    return TurningSky(waves, np.radians(scene.turn_deg) * axis / np.linalg.norm(axis), is_own)
+
+
 def _draw(
-    rng: np.random.Generator, records: int, scene: Scene, receiver: Receiver
+    rng: np.random.Generator, count: int, scene: Scene, receiver: Receiver
 ) -> synthetic.Waves:
     rate_hz, first_hz = receiver.instrument.sample_rate_hz, receiver.instrument.offset_hz
-    azimuth, elevation = angles_deg(receiver.directions(rng, records, scene.sources))
+    azimuth, elevation = angles_deg(receiver.directions(rng, count, scene.sources))
     if scene.azimuth_deg is not None:
         azimuth.fill(scene.azimuth_deg)
     if scene.elevation_deg is not None:
@@ -186,7 +221,7 @@ def _draw(
     hz = scene.frequency_hz
     return synthetic.draw(
         rng,
-        records,
+        count,
         scene.sources,
         toward=unit_vector(azimuth, elevation),
         frequency_cycles=None if hz is None else (hz - first_hz) / rate_hz,
