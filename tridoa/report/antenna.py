@@ -36,10 +36,10 @@ from tridoa.sky.scoring import match
 
 SNR_DB, SOURCES, MAX_SOURCES = 30.0, 3000, 1_000_000
 PARTIAL_AVERAGE, MAX_PARTIAL_DEGREE = 8, 0.8
-# Of the tones, the share that each scene has. The plots are of the first.
-SHARES = {"tones": 1, "tolerances": 1 / 4, "partial": 1 / 12, "linear": 1 / 8}
+# Of the tones, the share that each scene has.
+SHARES = {"tones": 1, "tolerances": 1 / 4, "partial": 1 / 4, "linear": 1 / 8}
 BLOCK_FRAMES = 128
-SOURCES_PER_CELL, MAX_BANDS, MAX_RINGS = 40, 15, 5
+SOURCES_PER_CELL, MAX_BANDS, MAX_RINGS = 30, 15, 8
 _INSTRUMENT = ("sample_rate_hz", "offset_hz", "gain_tolerance_db", "delay_tolerance_ns")
 
 Flags = NDArray[np.bool_]
@@ -53,9 +53,10 @@ class _Trials(NamedTuple):
     error_deg: Floats
     valid: Flags
     wrong: Flags
+    decided: Flags
 
     def outcomes(self, chosen: Flags | slice = slice(None)) -> dict[str, Outcome]:
-        error_deg, valid, wrong = (each[chosen].T for each in self[2:])
+        error_deg, valid, wrong, decided = (each[chosen].T for each in self[2:])
         return {
             name: Outcome(
                 sources=error_deg.shape[1],
@@ -63,6 +64,7 @@ class _Trials(NamedTuple):
                 p90_deg=np.percentile(error_deg[i], 90),
                 valid_share=valid[i].mean(),
                 wrong_share=wrong[i].mean(),
+                decided_share=decided[i].mean(),
             )
             for i, name in enumerate(METHODS)
             if error_deg.size
@@ -89,6 +91,10 @@ def measure(
     if config is None:
         config = recorded_config(build) if (build / CONFIG_FILE).exists() else Config()
     given = {key: getattr(config.instrument, key) for key in _INSTRUMENT}
+    if actual:  # which may differ from the model as the site does
+        given |= {key: getattr(config.instrument, key) for key in ("ground_known", "antennas")}
+    else:
+        given["ground_known"] = True
     config = networks.configured(Config().replace(instrument=given | {"band_hz": view.band_hz}))
     receiver = Receiver.of(config.replace(instrument={"patterns": actual} if actual else {}))
     trials = {}
@@ -124,6 +130,8 @@ def measure(
         scenes={scene: each.outcomes() for scene, each in trials.items()},
         bands=[*_bands(trials["tones"], view)],
         patches=[*_patches(trials["tones"], view)],
+        partial_bands=[*_bands(trials["partial"], view)],
+        partial_patches=[*_patches(trials["partial"], view)],
     )
 
 
@@ -147,18 +155,18 @@ def _locators(config: Config, build: Path, average: int) -> list[Locator]:
 
 
 def _try(
-    rng: np.random.Generator, scene: str, records: int, receiver: Receiver, locators: list[Locator]
+    rng: np.random.Generator, scene: str, count: int, receiver: Receiver, locators: list[Locator]
 ) -> _Trials:
     instrument, average = receiver.instrument, locators[0].settings.average
     length = locators[0].config.core.frame_length
     given: dict[str, Any] = {"axial_ratio": 0} if scene == "linear" else {}
     if scene == "partial":
-        given = {"polarisation_degree": rng.uniform(0, MAX_PARTIAL_DEGREE, records)}
-    waves = receiver.draw(rng, records, **given)
+        given = {"polarisation_degree": rng.uniform(0, MAX_PARTIAL_DEGREE, count)}
+    waves = receiver.draw(rng, count, **given)
     hz = instrument.offset_hz + waves.frequency_cycles * instrument.sample_rate_hz
     response = synthetic.response_at(receiver.response, waves.frequency_cycles, waves.toward)[:, 0]
     if scene == "tolerances":
-        gain_db, delay_ns = rng.standard_normal((2, records, 3))
+        gain_db, delay_ns = rng.standard_normal((2, count, 3))
         phase = 2 * np.pi * hz * delay_ns * instrument.delay_tolerance_ns * 1e-9
         response *= (10 ** (gain_db * instrument.gain_tolerance_db / 20) * np.exp(1j * phase))[
             ..., None
@@ -172,7 +180,8 @@ def _try(
         found = match(rows, waves, length, average, instrument.sample_rate_hz)
         claim_deg = np.hypot(found.rows["sigma_deg"], found.rows["systematic_deg"])
         wrong = found.valid & (found.error_deg > 4 * claim_deg + found.rows["size_deg"])
-        results.append((np.where(found.found, found.error_deg, 90), found.valid, wrong))
+        decided = found.valid & np.isnan(found.rows["other_azimuth_deg"])
+        results.append((np.where(found.found, found.error_deg, 90), found.valid, wrong, decided))
     return _Trials(waves.toward[:, 0], hz[:, 0], *map(np.hstack, zip(*results, strict=True)))
 
 
@@ -184,13 +193,12 @@ def _bands(trials: _Trials, view: View) -> Iterator[Band]:
 
 
 def _patches(trials: _Trials, view: View) -> Iterator[Patch]:
-    """Of equal solid angle: ring k about the pole has 4 (2k + 1) of them."""
+    """Of equal solid angle, in rings about the pole."""
     azimuth, elevation = angles_deg(trials.toward @ frame(view.pole).T)
-    rings = int(np.clip(np.sqrt(len(azimuth) / (4 * SOURCES_PER_CELL)), 1, MAX_RINGS))
-    depth = 1 - np.sin(np.radians(view.min_elevation_deg))
-    edges_deg = np.degrees(np.arcsin(1 - depth * np.linspace(0, 1, rings + 1) ** 2))
-    for ring, (high, low) in enumerate(pairwise(edges_deg)):
-        for start, stop in pairwise(np.linspace(0, 360, 8 * ring + 5)):
+    rings = int(np.clip(np.sqrt(len(azimuth) / (1.5 * SOURCES_PER_CELL)), 1, MAX_RINGS))
+    heights = np.linspace(np.sin(np.radians(view.min_elevation_deg)), 1, rings + 1)
+    for low, high in pairwise(np.degrees(np.arcsin(heights))):
+        for start, stop in pairwise(np.linspace(0, 360, 3 * rings // 2 + 1)):
             inside = (elevation > low) & (elevation <= high) & (azimuth >= start) & (azimuth < stop)
             if outcomes := trials.outcomes(inside):
                 yield Patch(

@@ -20,24 +20,25 @@ class _Data(BaseModel):
 
 
 class Outcome(_Data):
-    """Errors count every source, valid or not, and one that was missed as 90 degrees."""
+    """An error is that of a row's nearer direction, valid or not, or 90 degrees for no row."""
 
     sources: int
     median_deg: float
     p90_deg: float
     valid_share: float
     wrong_share: float = Field(description="valid, and over 4 hypot(sigma, systematic) + size off")
+    decided_share: float | None = Field(None, description="valid, and with one direction only")
 
 
 class Band(_Data):
-    """The tones between two frequencies."""
+    """A scene's sources between two frequencies."""
 
     band_hz: tuple[float, float]
     outcomes: dict[str, Outcome]
 
 
 class Patch(_Data):
-    """The tones from one patch of sky, on axes whose z is the hemisphere's pole."""
+    """A scene's sources from one patch of sky, on axes whose z is the hemisphere's pole."""
 
     azimuths_deg: tuple[float, float]
     elevations_deg: tuple[float, float]
@@ -67,3 +68,6 @@ class AntennaReport(_Data):
     scenes: dict[str, dict[str, Outcome]]
     bands: list[Band]
     patches: list[Patch]
+    # Those two are of the tones, and these of the partly polarised lines.
+    partial_bands: list[Band] = []
+    partial_patches: list[Patch] = []

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tridoa.report import page
-from tridoa.report.antenna_figures import METHODS, SCENES, AntennaReport
+from tridoa.report.antenna_figures import METHODS, SCENES, AntennaReport, Band, Patch
 from tridoa.report.page import Headline, Picture, Section, Table
 
 if TYPE_CHECKING:
     from matplotlib.colors import Normalize
-    from matplotlib.projections.polar import PolarAxes
 
 ERROR_RANGE_DEG = (0.02, 30)  # the same for every antenna, so that two layouts can be compared
 METHOD = (
-    "Signals are simulated through the pattern, one source to a record, anywhere in the band and "
-    "the field of view. The core is its integer model. The search minimises the misfit to the "
+    "Signals are simulated through the pattern, one source to an integration, anywhere in the band "
+    "and the field of view. The core is its integer model. The search minimises the misfit to the "
     "pattern itself, on a host. Best 3x3 is the core for short antennas, given the correction that "
-    "fits the pattern best. Errors count every source, valid or not. A row is wrong if it is valid "
-    "and further from its source than 4 hypot(sigma_deg, systematic_deg) + size_deg."
+    "fits the pattern best. An error is that of the nearer of a row's directions, and every source "
+    "counts, valid or not. A row is wrong if it is valid and that error is over "
+    "4 hypot(sigma_deg, systematic_deg) + size_deg. Its side is decided if it is valid and gives "
+    "only one direction."
 )
 
 
@@ -75,18 +76,27 @@ def items(report: AntennaReport) -> Iterator[str | Table | Picture]:
 
     low, high = (hz / 1e6 for hz in report.band_hz)
     pole = ", ".join(f"{value:.3g}" for value in report.pole)
+    view = f"begins {report.min_elevation_deg:g}° above the equator"
     yield (
-        f"The band is {low:g} to {high:g} MHz. The field of view begins "
-        f"{report.min_elevation_deg:g}° above the equator of the pole ({pole}), which is in the "
-        "middle of the maps. Their patches have equal solid angle."
+        f"The band is {low:g} to {high:g} MHz. The field of view "
+        f"{view if report.min_elevation_deg > -90 else 'is the whole sky'}. Maps show the whole "
+        f"sphere, with the pole ({pole}) at the top. Their patches have equal solid angle."
     )
     yield scenes(report)
-    yield _against_frequency(report, "median_deg", "Median error on tones.")
-    yield _against_frequency(report, "valid_share", "Share of tones that are valid and not wrong.")
-    own, plain = LogNorm(0.05, 2), LogNorm(0.5, 20)
-    yield _sky(report, "core", "median_deg", own, "The core's median error, in degrees.")
-    yield _sky(report, "correction", "median_deg", plain, "The best 3x3's, on a tenfold scale.")
-    yield _sky(report, "core", "valid_share", Normalize(0, 1), "The core's valid share.")
+    yield _against_frequency(report.bands, "median_deg", "Median error on tones.")
+    yield _against_frequency(report.bands, "valid_share", "Tones that are valid and not wrong.")
+    own, plain, share, tones = LogNorm(0.05, 2), LogNorm(0.5, 20), Normalize(0, 1), report.patches
+    yield _sky(tones, "core", "median_deg", own, "The core's median error, in degrees.")
+    yield _sky(tones, "correction", "median_deg", plain, "The best 3x3's, on a tenfold scale.")
+    yield _sky(tones, "core", "valid_share", share, "The core's valid share.")
+    if report.min_elevation_deg < 0 and report.partial_patches:
+        caption = "Share of partly polarised lines whose side {} decides."
+        yield _sky(
+            report.partial_patches, "core", "decided_share", share, caption.format("the core")
+        )
+        yield _against_frequency(
+            report.partial_bands, "decided_share", caption.format("each method")
+        )
     if report.quantisation:
         steps = report.quantisation.median_deg
         yield Table(
@@ -104,7 +114,7 @@ _STEPS = {
     "rounded_with_compensation": "rounded with compensation",
     "quantised": "quantisation-aware",
 }
-_COLUMNS = ("median (°)", "90th percentile (°)", "valid", "wrong")
+_COLUMNS = ("median (°)", "90th percentile (°)", "valid", "wrong", "side decided")
 
 
 def _cells(report: AntennaReport, scene: str, method: str) -> list[str]:
@@ -113,20 +123,23 @@ def _cells(report: AntennaReport, scene: str, method: str) -> list[str]:
         f"{error:.3f}" if error < 1 else f"{error:.1f}"
         for error in (found.median_deg, found.p90_deg)
     )
-    return [*errors, f"{found.valid_share:.1%}", f"{found.wrong_share:.1%}"]
+    shares = found.valid_share, found.wrong_share, found.decided_share
+    return [*errors, *("" if share is None else f"{share:.1%}" for share in shares)]
 
 
-def _against_frequency(report: AntennaReport, key: str, caption: str) -> Picture:
-    megahertz = [sum(band.band_hz) / 2e6 for band in report.bands]
+def _against_frequency(bands: list[Band], key: str, caption: str) -> Picture:
+    megahertz = [sum(band.band_hz) / 2e6 for band in bands]
     with page.figure() as figure:
         axes = figure.subplots()
         for (name, label), marker in zip(METHODS.items(), "os^", strict=True):
-            found = [band.outcomes[name] for band in report.bands]
-            good = [100 * (each.valid_share - each.wrong_share) for each in found]
-            values = good if key == "valid_share" else [each.median_deg for each in found]
+            found = [band.outcomes[name] for band in bands]
+            values = [getattr(each, key) for each in found]
+            if key == "valid_share":
+                values = [each.valid_share - each.wrong_share for each in found]
             axes.plot(megahertz, values, marker=marker, ms=4, label=label)
-        if key == "valid_share":
-            axes.set(ylabel="valid and right (%)", ylim=(0, 102))
+        if key.endswith("share"):
+            axes.set(ylabel="share of sources", ylim=(0, 1.02))
+            axes.yaxis.set_major_formatter("{x:.0%}")
         else:
             axes.set(ylabel="median error (degrees)", yscale="log", ylim=ERROR_RANGE_DEG)
             axes.yaxis.set_major_formatter("{x:g}")
@@ -135,27 +148,23 @@ def _against_frequency(report: AntennaReport, key: str, caption: str) -> Picture
         return page.embed(figure, caption)
 
 
-def _sky(report: AntennaReport, method: str, key: str, scale: Normalize, caption: str) -> Picture:
+def _sky(patches: list[Patch], method: str, key: str, scale: Normalize, caption: str) -> Picture:
     from matplotlib.cm import ScalarMappable
 
-    from tridoa.report.plots import lambert_radius
-
-    colours = ScalarMappable(scale, "cividis" if key == "valid_share" else "viridis")
-    marks = [mark for mark in (60, 30) if mark > report.min_elevation_deg]
-    with page.figure(3.5, 3) as figure:
-        axes = cast("PolarAxes", figure.add_subplot(projection="polar"))
-        for patch in report.patches:
+    colours = ScalarMappable(scale, "cividis" if key.endswith("share") else "viridis")
+    with page.figure(4.4, 3) as figure:
+        axes = figure.add_subplot(projection="hammer")
+        for patch in patches:
             colour = colours.to_rgba(np.array([getattr(patch.outcomes[method], key)]))
-            azimuths = np.radians(np.linspace(*patch.azimuths_deg, 12))
-            axes.fill_between(azimuths, *lambert_radius(patch.elevations_deg), color=colour, lw=0.3)
-        axes.set_rgrids(
-            lambert_radius(marks), [f"{mark}°" for mark in marks], angle=67.5, fontsize=8
-        )
-        for label in axes.get_yticklabels():
+            left, right = np.radians(np.subtract(patch.azimuths_deg, 180))
+            elevations = np.radians(np.linspace(*patch.elevations_deg, 12))
+            axes.fill_betweenx(elevations, left, right, color=colour, lw=0.3)
+        axes.set_xticks(np.radians([-90, 0, 90]), ["90°", "180°", "270°"])
+        axes.set_yticks(np.radians([-60, -30, 0, 30, 60]))
+        axes.tick_params(labelsize=8)
+        for label in axes.get_xticklabels():
             label.set_bbox({"facecolor": "white", "alpha": 0.8, "edgecolor": "none", "pad": 1})
         axes.set_axisbelow(False)
         axes.grid(alpha=0.4)
-        axes.set_thetagrids(range(0, 360, 90))
-        axes.set_ylim(0, float(lambert_radius(report.min_elevation_deg)))
-        figure.colorbar(colours, ax=axes, shrink=0.8, pad=0.08, format="{x:g}")
+        figure.colorbar(colours, ax=axes, location="bottom", shrink=0.7, format="{x:g}")
         return page.embed(figure, caption)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.results.rows import ROW, Rows
-from tridoa.sky.geometry import Floats, axis_error_deg, unit_vector
+from tridoa.sky.directions import directions, nearest_deg
+from tridoa.sky.geometry import Floats, unit_vector
 from tridoa.sky.synthetic import Waves
 
 MATCH_BINS = 1.5
@@ -16,11 +17,11 @@ MATCH_BINS = 1.5
 
 @dataclass(frozen=True)
 class Matched:
-    """Every array is (records, sources), like the waves'."""
+    """Every array is (integrations, sources), like the waves'."""
 
     rows: Rows  # the nearest in frequency; zeros where none was `found`
     found: NDArray[np.bool_]
-    error_deg: Floats
+    error_deg: Floats  # of the nearer of the row's two directions
     ghosts: int  # rows that belong to no wave, valid or not
 
     @property
@@ -36,19 +37,17 @@ def match(
     rows: Rows, waves: Waves, frame_length: int, average: int = 1, sample_rate_hz: float = 1
 ) -> Matched:
     """`rows` are those of the capture that `waves` were rendered into."""
-    record = rows["start_sample"] // (frame_length * average)
+    integration = rows["start_sample"] // (frame_length * average)
     cycles = rows["frequency_hz"][:, None] / sample_rate_hz
-    gap_bins = np.abs(cycles - waves.frequency_cycles[record]) * frame_length
+    gap_bins = np.abs(cycles - waves.frequency_cycles[integration]) * frame_length
     row, source = np.nonzero(gap_bins < MATCH_BINS)
     nearest_last = np.argsort(-gap_bins[row, source])
     row, source = row[nearest_last], source[nearest_last]
     picked = np.zeros(waves.frequency_cycles.shape, ROW)
     found = np.zeros(picked.shape, bool)
-    picked[record[row], source], found[record[row], source] = rows[row], True
-    toward = unit_vector(picked["azimuth_deg"], picked["elevation_deg"])
-    return Matched(
-        picked, found, axis_error_deg(toward, waves.toward), len(rows) - int(found.sum())
-    )
+    picked[integration[row], source], found[integration[row], source] = rows[row], True
+    error_deg = nearest_deg(directions(picked), waves.toward[..., None, :])
+    return Matched(picked, found, error_deg, len(rows) - int(found.sum()))
 
 
 def rms(values: Floats) -> float:
