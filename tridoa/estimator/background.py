@@ -1,9 +1,9 @@
-"""The spectral matrix of a quiet interval, to be taken off every record's."""
+"""The spectral matrix of a quiet interval, to be taken off every integration's."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,26 @@ from numpy.typing import NDArray
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
 from tridoa.estimator import window
+from tridoa.results.flags import Flag
+from tridoa.results.rows import Rows
 from tridoa.sky.geometry import Floats
 
 REACH = 16  # bins on each side over which it is smoothed
 LINE_SIGMAS = 5
+STRONGER_DB = 6  # a row must be, than a line of the quiet interval, to be of another source
 
 
 @dataclass(frozen=True, eq=False)
 class Background:
     """What is there without the sources: receiver noise, the sky, and smooth interference.
 
-    Lines are left out of it, so a station in the quiet interval is still reported.
+    Lines are left out of it, so a line of the quiet interval is still reported, but flagged.
     """
 
     matrix: Floats  # (bins, 9): |DFT / N|^2 in counts, for one frame
     error: Floats  # (bins,): RMS error of an entry, over the mean of the diagonal
+    # The power of all channels in each bin that holds a line, and otherwise zero.
+    lines: Floats = field(default_factory=lambda: np.zeros(1), kw_only=True)
 
     def check(self, config: Config) -> None:
         """Refuse a configuration that it is known not to fit."""
@@ -35,6 +40,19 @@ class Background:
                 f"the background was measured in frames of {2 * len(self.matrix)}, "
                 f"not {config.core.frame_length}"
             )
+
+    def flag_lines(self, rows: Rows, config: Config) -> None:
+        """Flag the rows that are about as strong as a line here, with powers in the same counts."""
+        from scipy.ndimage import maximum_filter1d
+
+        # A row sums three bins, and its line may have drifted by one.
+        power = maximum_filter1d(np.convolve(self.lines, np.ones(3))[1:-1], 3)
+        full_scale = window.peak().power_gain * config.tuned.instrument.rails[1] ** 2 / 2
+        bins = np.rint((rows["frequency_hz"] - config.first_hz) / config.bin_hz).astype(int)
+        known = power[bins.clip(0, len(power) - 1)] / full_scale
+        own = 10 ** ((rows["power_dbfs"] - STRONGER_DB) / 10) < known
+        rows["flags"][own] |= np.uint16(Flag.PLATFORM)
+        rows["valid"][own] = 0
 
     @classmethod
     def measure(cls, blocks: Iterable[tuple[NDArray[Any], Any]], config: Config) -> Background:
@@ -75,7 +93,8 @@ class Background:
         level = np.maximum(matrix[:, :3].mean(1), 1e-30)
         # Where a narrower window disagrees by more than chance, the smoothing has blurred an edge.
         blur = np.abs(near - matrix).max(1) / level - LINE_SIGMAS / np.sqrt(frames * near_count)
-        return cls(matrix, np.hypot(1 / np.sqrt(frames * count), np.clip(blur, 0, 1)))
+        error = np.hypot(1 / np.sqrt(frames * count), np.clip(blur, 0, 1))
+        return cls(matrix, error, lines=power * line)
 
 
 def _smoothed(mean: Floats, kept: NDArray[np.bool_], reach: NDArray[Any]) -> tuple[Floats, Floats]:
