@@ -13,7 +13,7 @@ from tridoa import ROW, TridoaError
 from tridoa.output.writing import open_table
 from tridoa.results.columns import About
 from tridoa.results.rows import ROWS
-from tridoa.survey.census import EMITTERS
+from tridoa.survey.clustering import EMITTERS
 
 START = np.datetime64("2016-12-31T23:59:58.123456789")  # a leap second follows
 ABOUT = About(START, {"engine": "fixed", "average": 4, "source": "mätning µ.npy"})

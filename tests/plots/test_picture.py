@@ -8,8 +8,9 @@ from tridoa import Config
 from tridoa.base.errors import TridoaError
 from tridoa.plots import picture as plot
 from tridoa.plots import skymap
-from tridoa.results.rows import ROW
+from tridoa.results.rows import ROW, ROWS, SKY_COLUMNS
 from tridoa.sky.geometry import axis_error_deg, unit_vector
+from tridoa.survey.clustering import EMITTERS
 from tridoa.survey.spectrogram import Spectrogram
 
 CONFIG = Config().replace(instrument={"sample_rate_hz": 256.0}, core={"frame_length": 256})
@@ -23,20 +24,6 @@ def rows_of(count, **columns):
     return rows
 
 
-@pytest.mark.parametrize("pole", [(0, 0, 1), (0, 0, -1), (1, 0, 0), (-1, 2, 0.5)])
-def test_distance_on_the_disc_is_the_angle_from_the_pole(pole):
-    rng, sky = np.random.default_rng(0), skymap.SkyMap(pole)
-    rows = rows_of(99, azimuth_deg=rng.uniform(0, 360, 99), elevation_deg=rng.uniform(-90, 90, 99))
-    direction = sky.directions(rows)
-    radius = np.linalg.norm(sky.project(direction), axis=1)
-    np.testing.assert_allclose(radius, axis_error_deg(direction, pole), atol=0.2)
-
-
-def test_azimuth_runs_anticlockwise_from_the_right():
-    places = skymap.SkyMap((0, 0, 1)).project(unit_vector([0, 90], [0, 60]))
-    np.testing.assert_allclose(places, [[90, 0], [0, 30]], atol=1e-9)
-
-
 def test_error_circles_have_the_radius_asked_for():
     direction = unit_vector([0, 200], [90, -10])
     circles = skymap.error_circles(direction, np.array([3.0, 12.0]))
@@ -47,9 +34,9 @@ def undated(samples):
     return samples / 256, np.full(len(samples), "NaT", "datetime64[ns]")
 
 
-def picture_of(rows, records, blocks=1, times=undated, log=False):
-    spectrogram = Spectrogram(CONFIG, records, 1, log=log)
-    spectrogram.add(np.random.default_rng(0).normal(0, 9, (256 * min(records, 30), 3)))
+def picture_of(rows, integrations, blocks=1, times=undated, log=False):
+    spectrogram = Spectrogram(CONFIG, integrations, 1, log=log)
+    spectrogram.add(np.random.default_rng(0).normal(0, 9, (256 * min(integrations, 30), 3)))
     picture = plot.Picture(spectrogram, 256, times)
     for block in np.array_split(rows, blocks):
         picture.add(block)
@@ -73,7 +60,22 @@ def test_a_drift_through_north_fills_the_azimuth_axis():
 def test_the_circle_is_all_that_a_row_vouches_for():
     rows = rows_of(1, elevation_deg=90, sigma_deg=3, systematic_deg=4, size_deg=7)
     (circle,) = panels(rows, 1)["sky"].collections[-1].get_segments()
-    np.testing.assert_allclose(np.linalg.norm(circle, axis=1), 27)
+    np.testing.assert_allclose(np.degrees(circle[:, 1]), 90 - 27)
+
+
+def test_emitters_are_marked_where_they_lie_on_the_sky():
+    rows = np.zeros(1, ROWS.extended(SKY_COLUMNS).dtype)
+    found = np.zeros(3, EMITTERS.extended(SKY_COLUMNS).dtype)
+    names = ["valid_rows", "frequency_hz", *SKY_COLUMNS]
+    found[names] = [
+        (9, 50, 30, -60, np.nan, np.nan),
+        (9, 60, 200, 10, 20, -10),
+        (0, 70, 0, 0, 0, 0),
+    ]
+    (sky,) = (axes for axes in picture_of(rows, 1).figure(found).axes if axes.get_label() == "sky")
+    alone, paired = (np.degrees(each.get_offsets().data) for each in sky.collections[-2:])
+    np.testing.assert_allclose([*alone, *paired], [[150, -60], [-20, 10], [160, -10]])
+    assert [text.get_text() for text in sky.texts] == ["50 Hz", "60 Hz"]
 
 
 def test_snapshots_are_labelled_with_their_own_times():

@@ -17,7 +17,7 @@ from tridoa.engines.locating import prepared
 from tridoa.sky import synthetic
 from tridoa.sky.geometry import axis_error_deg, unit_vector
 from tridoa.survey import emitters, summary
-from tridoa.survey.census import EMITTER
+from tridoa.survey.clustering import EMITTERS
 
 RATE, FRAME, RECORDS = 80e6, 4096, 40
 STEADY, HORIZON = unit_vector(120, 35), unit_vector(70, 0)
@@ -86,12 +86,14 @@ def test_the_summary_says_what_was_taken_and_assumed(locate):
         assert phrase in notes
 
 
-def test_records_with_more_sources_than_were_reported_are_counted(counts):
+def test_integrations_with_more_sources_than_were_reported_are_counted(counts):
     rows, found = np.zeros(5, tridoa.ROW), summary.Counts()
     rows["start_sample"], rows["crowded"] = np.array([0, 0, 1, 2, 2]) * FRAME, [1, 1, 0, 1, 1]
     found.add(rows)
     with prepared(counts, sample_rate_hz=RATE, max_sources=2) as opened:
-        assert "2 record(s) held more than 2 sources" in str(summary.lines(*opened, found, None))
+        assert "2 integration(s) held more than 2 sources" in str(
+            summary.lines(*opened, found, None)
+        )
 
 
 def test_a_background_gives_a_burst_its_size(locate):
@@ -160,7 +162,7 @@ def test_appending_through_dev_stdout_keeps_the_earlier_rows(locate):
 
 def test_the_manual_lists_every_column_of_an_emitter():
     page = (Path(__file__).parents[2] / "docs/survey.md").read_text(encoding="utf-8")
-    assert set(EMITTER.names) <= set(re.findall(r"`(\w+)`", page))
+    assert set(EMITTERS.names) <= set(re.findall(r"`(\w+)`", page))
 
 
 def test_a_dash_is_standard_output_where_emitters_follow_the_rows(tmp_path, counts):
@@ -169,6 +171,6 @@ def test_a_dash_is_standard_output_where_emitters_follow_the_rows(tmp_path, coun
     done = subprocess.run(
         [*command, "--emitters", "-"], cwd=tmp_path, capture_output=True, text=True, check=True
     )
-    rows, found = done.stdout.split(",".join(EMITTER.names) + "\n")
+    rows, found = done.stdout.split(",".join(EMITTERS.names) + "\n")
     assert len(rows.splitlines()) == 101 and len(found.splitlines()) == 3
     assert [path.name for path in tmp_path.iterdir()] == ["band.npy"]

@@ -99,14 +99,17 @@ def _write(
     about = About(capture.about.start_time, settings)
     takers, watch = [counts.add], None
     if "emitters" in files or "plot" in files:
-        from tridoa.survey.census import EMITTERS, Census
+        from tridoa.attitude.pointing import Pointing
+        from tridoa.survey.clustering import EmitterClustering
         from tridoa.survey.spectrogram import Spectrogram
 
         spectrogram = Spectrogram.of(capture, locator, log=args.log_frequency)
         watch = spectrogram.watch
-    if "emitters" in files:
-        census = Census.of(capture, locator)
-        takers.append(census.add)
+        step = locator.record_samples
+        clustering = EmitterClustering(
+            locator.config, step // capture.ratio, capture.samples // step, Pointing()
+        )
+        takers.append(clustering.add)
     if "plot" in files:
         from tridoa.plots.picture import Picture
 
@@ -118,10 +121,11 @@ def _write(
         for block in stream(capture, locator, watch=watch):
             for take in (write, *takers):
                 take(block)
+    if "emitters" in files or "plot" in files:
+        counts.emitters = found = clustering.emitters(capture.times, spectrogram)
     if "emitters" in files:
-        counts.emitters = census.emitters(capture.times, spectrogram)
-        with open_table(files["emitters"], EMITTERS, about) as write:
-            write(counts.emitters)
+        with open_table(files["emitters"], clustering.layout, about) as write:
+            write(found)
     if "plot" in files:
-        picture.save(files["plot"])
+        picture.save(files["plot"], found)
     return summary.lines(capture, locator, counts, args.background)

@@ -9,24 +9,23 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from tridoa.attitude.pointing import Times
 from tridoa.base.errors import TridoaError
 from tridoa.base.files import atomic_file
 from tridoa.plots import scales
-from tridoa.plots.skymap import SkyMap, draw_grid, error_circles
+from tridoa.plots.skymap import PROJECTION, SkyMap
+from tridoa.results.columns import Block
 from tridoa.results.rows import ROW, Rows
 from tridoa.sky.geometry import Floats
-from tridoa.survey.census import Times
 from tridoa.survey.spectrogram import Spectrogram
 
 SUFFIXES = (".png", ".pdf", ".svg")
 MAX_MARKERS = 12_000
-MAX_CIRCLES = 100  # more would hide the sources
-FEW_RECORDS = 8  # with no more, a line shows how long each lasts
+FEW_INTEGRATIONS = 8  # with no more, a line shows how long each lasts
 CELLS = 128  # in frequency and in time. A row that is alone in its cell is drawn in preference.
 LEAST_RANGE_DB, MOST_RANGE_DB = 15, 90  # of the colour scale, so that plain noise stays dark
 
@@ -37,12 +36,6 @@ def check_suffix(path: str | os.PathLike[str]) -> None:
         raise TridoaError(f"a plot's name must end in {', '.join(SUFFIXES)}")
 
 
-def vouched_deg(rows: Rows) -> Floats:
-    """The radius within which a valid row says that a source lies."""
-    systematic, size = np.nan_to_num(rows["systematic_deg"]), np.nan_to_num(rows["size_deg"])
-    return np.asarray(4 * np.hypot(rows["sigma_deg"], systematic) + size)
-
-
 class Picture:
     """Takes a capture's rows a block at a time, in memory that does not grow with their number.
 
@@ -51,41 +44,47 @@ class Picture:
 
     def __init__(self, spectrogram: Spectrogram, frame_samples: int, times: Times) -> None:
         self._spectrogram, self._frame, self._times = spectrogram, frame_samples, times
-        self._sky = SkyMap(spectrogram.config.instrument.hemisphere)
         self._count, self._crowd = 0, np.zeros((CELLS, CELLS))
         self._rng = np.random.default_rng(0)
-        self._sample, self._tickets = np.empty(0, ROW), np.empty(0)
+        self._sample, self._keys = np.empty(0, ROW), np.empty(0)
 
     def add(self, rows: Rows) -> None:
         """Take in more rows."""
+        if not self._count:  # the rows may have more columns
+            self._sample = np.empty(0, rows.dtype)
         self._count += len(rows)
         rows, spectrogram = rows[rows["valid"] == 1], self._spectrogram
         line = np.searchsorted(spectrogram.edges_hz, rows["frequency_hz"])
         frame = rows["start_sample"] // self._frame
         cells = line * CELLS // (len(spectrogram.edges_hz) + 1), frame * CELLS // spectrogram.frames
         np.add.at(self._crowd, cells, 1)
-        # The lowest tickets are kept.
-        tickets = self._rng.random(len(rows)) * self._crowd[cells]
-        if len(self._tickets) == MAX_MARKERS:
-            better = tickets < self._tickets[-1]
-            rows, tickets = rows[better], tickets[better]
+        # The rows with the lowest keys are kept.
+        keys = self._rng.random(len(rows)) * self._crowd[cells]
+        if len(self._keys) == MAX_MARKERS:
+            better = keys < self._keys[-1]
+            rows, keys = rows[better], keys[better]
         if len(rows):
-            tickets = np.concatenate([self._tickets, tickets])
-            kept = tickets.argsort(kind="stable")[:MAX_MARKERS]
-            self._sample, self._tickets = np.concatenate([self._sample, rows])[kept], tickets[kept]
+            keys = np.concatenate([self._keys, keys])
+            kept = keys.argsort(kind="stable")[:MAX_MARKERS]
+            self._sample, self._keys = np.concatenate([self._sample, rows])[kept], keys[kept]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], emitters: Block | None = None) -> None:
         """Write the picture, atomically."""
         check_suffix(path)
         with atomic_file(path) as file:
-            self.figure().savefig(file, dpi=100)
+            self.figure(emitters).savefig(file, dpi=100)
 
-    def figure(self) -> Figure:
+    def figure(self, emitters: Block | None = None) -> Figure:
         """The picture so far. Its axes are labelled spectrum, bearings, azimuth, elevation, sky."""
         spectrogram, rows = self._spectrogram, self._sample[::-1]
-        figure = Figure(figsize=(13, 8.6), layout="constrained")
+        figure = Figure(figsize=(14, 8.6), layout="constrained")
         plan: Any = [["spectrum", "bearings"], ["azimuth", "sky"], ["elevation", "sky"]]
-        axes = figure.subplot_mosaic(plan, width_ratios=[7, 4], height_ratios=[2, 1, 1])
+        axes = figure.subplot_mosaic(
+            plan,
+            width_ratios=[6, 5],
+            height_ratios=[2, 1, 1],
+            per_subplot_kw={"sky": {"projection": PROJECTION}},
+        )
         edges = np.rint(spectrogram.column_edges * self._frame).astype(np.int64)
         time = scales.TimeScale(edges, spectrogram.config.bin_hz * self._frame, self._times)
         unit, unit_hz = scales.unit_for(spectrogram.edges_hz[-1], scales.FREQUENCY_UNITS)
@@ -96,15 +95,18 @@ class Picture:
         size = 24 if len(rows) < 100 else 9 if len(rows) < 3000 else 3
         dots: dict[str, Any] = {"s": size, "c": shading.to_rgba(frequency), "lw": 0}
         dots["rasterized"] = size < 9
-        record = spectrogram.average * self._frame
-        start, middle, end = time.place(rows["start_sample"] + np.c_[[0, record / 2, record]])
+        length = spectrogram.average * self._frame
+        start, middle, end = time.place(rows["start_sample"] + np.c_[[0, length / 2, length]])
         azimuth, reach = scales.unwrapped(rows["azimuth_deg"])
         axes["bearings"].scatter(azimuth, frequency, **dots)
         for name, angle in (("azimuth", azimuth), ("elevation", rows["elevation_deg"])):
             axes[name].scatter(middle, angle, **dots)
-            if spectrogram.frames <= FEW_RECORDS * spectrogram.average and len(rows) < 3000:
+            if spectrogram.frames <= FEW_INTEGRATIONS * spectrogram.average and len(rows) < 3000:
                 axes[name].hlines(angle, start, end, dots["c"], linewidth=0.6)
-        self._draw_sky(axes["sky"], rows, dots)
+        sky = SkyMap(axes["sky"], rows.dtype.names or ())
+        sky.draw_rows(rows, dots)
+        if emitters is not None:
+            sky.mark(emitters, unit, unit_hz)
 
         axes["bearings"].set(xlim=reach, xlabel="Azimuth (°)")
         axes["azimuth"].set(ylim=reach, ylabel="Azimuth (°)")
@@ -163,23 +165,6 @@ class Picture:
             axes.set_yscale("log")
             _plain_log_ticks(axes)
         axes.set(ylim=(low, high), ylabel=f"Frequency ({unit})")
-
-    def _draw_sky(self, axes: Axes, rows: Rows, dots: dict[str, Any]) -> None:
-        toward = self._sky.directions(rows)
-        rim = draw_grid(axes, self._sky, 30, 9)
-        axes.scatter(*self._sky.project(toward).T, zorder=3, **dots)
-        shown = self._rng.permutation(len(rows))[:MAX_CIRCLES]
-        circles = error_circles(toward[shown], np.minimum(vouched_deg(rows[shown]), 90))
-        outlines = LineCollection(
-            list(self._sky.project(circles)), colors=dots["c"][shown], linewidths=0.6, alpha=0.6
-        )
-        axes.add_collection(outlines).set_clip_path(rim)
-        some = f" of {len(shown)} rows" * (len(shown) < len(rows))
-        caption = (
-            "Azimuth in black, elevation in grey.\n"
-            f"Circles{some}: 4 hypot(sigma, systematic) + size."
-        )
-        axes.text(0.5, 0, caption, transform=axes.transAxes, ha="center", va="top", size=8)
 
 
 def _plain_log_ticks(axes: Axes) -> None:

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from numpy.typing import NDArray
 
+from tridoa.attitude.pointing import Times
 from tridoa.sky.geometry import Floats
-from tridoa.survey.census import Times
 
 TIME_UNITS = {"µs": 1e-6, "ms": 1e-3, "s": 1.0}
 FREQUENCY_UNITS = {"mHz": 1e-3, "Hz": 1.0, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9}

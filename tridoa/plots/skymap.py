@@ -1,74 +1,90 @@
-"""A hemisphere drawn as a disc."""
+"""The whole sky as an equal-area map, with rows and emitters on it."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
-from numpy.typing import ArrayLike
 
+from tridoa.results.columns import Block
 from tridoa.results.rows import Rows
+from tridoa.sky.directions import ANTENNAS, SKY, directions
 from tridoa.sky.geometry import Floats, angles_deg, unit_vector
 
-RIM_DEG = 90.0
+PROJECTION = "hammer"
+MAX_CIRCLES, MAX_LABELS = 100, 16  # more would hide the sources
 _HALO = [withStroke(linewidth=2, foreground="white")]
 
 
 class SkyMap:
-    """A hemisphere as a disc on which the distance from the centre is the angle from its pole."""
+    """Longitude grows to the right, but right ascension to the left, as on a star chart."""
 
-    def __init__(self, pole: ArrayLike) -> None:
-        pole = np.asarray(pole, np.float64) / np.linalg.norm(np.asarray(pole, np.float64))
-        if abs(pole[2]) > 0.999999:
-            right, up = np.eye(3)[:2]
-        else:  # as seen by someone who faces the pole with +z overhead
-            right = unit_vector(angles_deg(pole)[0] - 90, 0)
-            up = np.cross(right, pole)
-        self.axes = np.array([right, up, pole])
+    def __init__(self, axes: Axes, columns: tuple[str, ...]) -> None:
+        """The map is in the sky's frame or by compass, if the rows have those `columns`."""
+        self._axes, self._frame, self._sense = axes, ANTENNAS, 1
+        title = "Azimuth and elevation"
+        if "ra_deg" in columns:
+            self._frame, self._sense, title = SKY, -1, "Right ascension and declination"
+        elif "bearing_deg" in columns:
+            self._frame, title = ("bearing_deg", "elevation_deg"), "Compass bearing and elevation"
+        ticks = np.arange(-120, 121, 60)
+        axes.set_xticks(np.radians(ticks), [f"{180 + self._sense * tick}°" for tick in ticks])
+        axes.set_yticks(np.radians([-60, -30, 0, 30, 60]))
+        axes.tick_params(labelsize=8, labelcolor="0.35")
+        axes.grid(color="0.85")
+        axes.set_axisbelow(True)
+        axes.set_title(title, size=11)
 
-    def project(self, direction: Floats) -> Floats:
-        """Places (..., 2) on the disc, in degrees."""
-        local = direction @ self.axes.T
-        across = np.maximum(np.hypot(local[..., 0], local[..., 1]), 1e-30)
-        scale = np.degrees(np.arctan2(across, local[..., 2])) / across
-        return np.asarray(local[..., :2] * scale[..., None])
+    def draw_rows(self, rows: Rows, dots: dict[str, Any]) -> None:
+        """Each row's direction, its other one in a paler colour, and some rows' error circles."""
+        first, other = directions(rows, self._frame).swapaxes(0, 1)
+        self._axes.scatter(*self._places(other).T, zorder=2, **dots | {"c": (dots["c"] + 2) / 3})
+        self._axes.scatter(*self._places(first).T, zorder=3, **dots)
+        shown = np.random.default_rng(0).permutation(len(rows))[:MAX_CIRCLES]
+        circles = self._places(error_circles(first[shown], vouched_deg(rows[shown]).clip(max=90)))
+        circles[:, 1:][abs(np.diff(circles[..., 0])) > np.pi] = np.nan  # where one leaves the map
+        outlines = LineCollection(list(circles), colors=dots["c"][shown], lw=0.6, alpha=0.6)
+        self._axes.add_collection(outlines, autolim=False)
+        some = f" of {len(shown)} rows" if len(shown) < len(rows) else ""
+        self._axes.set_xlabel(
+            f"Pale dots: second directions. Circles{some}: 4 hypot(sigma, systematic) + size.\n"
+            "+ is an emitter with one direction; \u00d7 marks both of one that has two.",
+            size=8,
+        )
 
-    def directions(self, rows: Rows) -> Floats:
-        """The end of each row's axis that lies in this hemisphere."""
-        direction = unit_vector(rows["azimuth_deg"], rows["elevation_deg"])
-        return np.where(direction @ self.axes[2:].T < -1e-3, -direction, direction)
+    def mark(self, emitters: Block, unit: str, unit_hz: float) -> None:
+        """Mark the emitters that are located, and name the strongest by their frequency."""
+        emitters = emitters[emitters["valid_rows"] > 0]
+        emitters = emitters[np.argsort(-emitters["power_dbfs"])]
+        places = self._places(directions(emitters, self._frame))
+        is_alone = np.isnan(places[:, 1, 0])
+        for marker, at in (("+", places[is_alone, 0]), ("x", places[~is_alone].reshape(-1, 2))):
+            self._axes.scatter(
+                at[:, 0], at[:, 1], s=60 if marker == "+" else 30, c="k", marker=marker, zorder=4
+            )
+        for hz, place in zip(emitters["frequency_hz"][:MAX_LABELS], places[:, 0], strict=False):
+            self._axes.annotate(
+                f"{hz / unit_hz:.5g} {unit}",
+                place,
+                (5, 4),
+                textcoords="offset points",
+                size=7,
+                path_effects=_HALO,
+                zorder=5,
+            ).set_in_layout(False)
+
+    def _places(self, toward: Floats) -> Floats:
+        longitude, latitude = angles_deg(toward)
+        return np.stack([self._sense * np.radians(longitude - 180), np.radians(latitude)], -1)
 
 
-def draw_grid(axes: Axes, sky: SkyMap, azimuth_step: int, size: float) -> Circle:
-    """Lines of azimuth and elevation, labelled. Returns the rim."""
-    rim = Circle((0, 0), RIM_DEG, fill=False, color="0.3", linewidth=0.8)
-    axes.add_patch(rim)
-    sweep = np.linspace(-1, 1, 361)
-    azimuths, elevations = range(0, 360, azimuth_step), range(-60, 61, 30)
-    curves = [unit_vector(azimuth, 90 * sweep) for azimuth in azimuths]
-    curves += [unit_vector(180 * sweep, elevation) for elevation in elevations]
-    seen = [np.where(c @ sky.axes[2:].T > -0.01, sky.project(c), np.nan) for c in curves]
-    axes.add_collection(LineCollection(seen, colors="0.75", linewidths=0.5, zorder=0.5))
-
-    def label(text: str, azimuth: float, elevation: float, shade: str) -> None:
-        place = sky.project(unit_vector(azimuth, elevation))
-        radius = np.hypot(*place)
-        if radius < RIM_DEG + 0.01:
-            x, y = place * (1 + 8 / size**2 if radius > RIM_DEG - 0.01 else 1)
-            style = {"size": size, "color": shade, "ha": "center", "va": "center"}
-            axes.text(x, y, text.replace("-", "\u2212"), fontdict=style, path_effects=_HALO)
-
-    for azimuth in azimuths:
-        label(f"{azimuth}°", azimuth, 0, "black")
-    beside = (angles_deg(sky.axes[2])[0] // azimuth_step + 0.5) * azimuth_step
-    for elevation in filter(None, elevations):
-        label(f"{elevation:+}°", float(beside), elevation, "0.35")
-    reach = 1.22 * RIM_DEG
-    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-    axes.set_axis_off()
-    return rim
+def vouched_deg(rows: Rows) -> Floats:
+    """The radius within which a valid row says that a source lies."""
+    systematic, size = np.nan_to_num(rows["systematic_deg"]), np.nan_to_num(rows["size_deg"])
+    return np.asarray(4 * np.hypot(rows["sigma_deg"], systematic) + size)
 
 
 def error_circles(direction: Floats, radius_deg: Floats) -> Floats:

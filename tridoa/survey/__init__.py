@@ -1,4 +1,4 @@
-"""What is made of a capture's rows: files, a list of emitters, and the power spectrum."""
+"""What is made of a capture's rows: a list of emitters, a summary, and the power spectrum."""
 
 from __future__ import annotations
 
@@ -15,12 +15,16 @@ def emitters(source: Source, **options: Any) -> Block:
     The options are those of `tridoa.locate`. The rows are not kept, so memory does not grow with
     the capture.
     """
+    from tridoa.attitude.pointing import Pointing
     from tridoa.engines.locating import prepared, stream
-    from tridoa.survey.census import Census
+    from tridoa.survey.clustering import EmitterClustering
     from tridoa.survey.spectrogram import Spectrogram
 
     with prepared(source, **options) as (capture, locator):
-        census, spectrogram = Census.of(capture, locator), Spectrogram.of(capture, locator)
+        step, spectrogram = locator.record_samples, Spectrogram.of(capture, locator)
+        clustering = EmitterClustering(
+            locator.config, step // capture.ratio, capture.samples // step, Pointing()
+        )
         for rows in stream(capture, locator, watch=spectrogram.watch):
-            census.add(rows)
-        return census.emitters(capture.times, spectrogram)
+            clustering.add(rows)
+        return clustering.emitters(capture.times, spectrogram)

@@ -15,7 +15,7 @@ from tridoa.estimator.reference.tuned import tune
 from tridoa.sky.geometry import Floats
 
 MAX_COLUMNS, MAX_LINES = 640, 360
-MIN_COLUMNS = 128  # a record's frames are averaged as far as that leaves this many
+MIN_COLUMNS = 128  # an integration's frames are averaged as far as that leaves this many
 STEP_SAMPLES = 2**16  # transformed at a time
 KAISER_BETA = 12.0  # side lobes 90 dB down
 EDGE_DB = 26.0  # an emission ends this far under its peak, as the ITU measures it
@@ -56,12 +56,12 @@ class Spectrogram:
 
     @classmethod
     def of(cls, capture: Capture, locator: Locator, *, log: bool = False) -> Spectrogram:
-        """An empty one, for the whole records of this capture."""
-        average, records = locator.settings.average, capture.samples // locator.record_samples
-        return cls(locator.config, records * average, average, log=log)
+        """An empty one, for the whole integrations of this capture."""
+        average, count = locator.settings.average, capture.samples // locator.record_samples
+        return cls(locator.config, count * average, average, log=log)
 
     def watch(self, _start_sample: int, block: Block, offset_db: ArrayLike) -> None:
-        """For `stream` to call, with a level for each record."""
+        """For `stream` to call, with a level for each integration."""
         self.add(block.counts, np.repeat(offset_db, self.average))
 
     def add(self, counts: NDArray[Any], offset_db: ArrayLike = 0.0) -> None:

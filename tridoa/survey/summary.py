@@ -11,16 +11,20 @@ from tridoa.captures import Capture
 from tridoa.engines.locator import Locator
 from tridoa.results.columns import Block
 from tridoa.results.flags import Flag
-from tridoa.results.rows import Rows
+from tridoa.results.rows import OTHER, Rows
+from tridoa.sky.model import model_of
+from tridoa.sky.patterns import files
 from tridoa.survey.wording import hertz
 
 REMEDIES = {  # for the commonest flag, when no row is valid
     Flag.CLIPPED: "lower the gain, or state the true rails with --adc-bits or --full-scale",
     Flag.GAP: "try a shorter --frame-length or a lower --average",
-    Flag.DEAD: "check --channels, and the receiver",
+    Flag.DEAD: "check --channels, the receiver, and that each antenna is plugged in",
     Flag.LINEAR: "try a higher --average, or calibrate; a linear wave has no one direction",
     Flag.MIXED: "try a longer --frame-length, to part the sources",
     Flag.UNCERTAIN: "try a higher --average, or calibrate at these frequencies",
+    Flag.PLATFORM: "each line is in the background too, or turns with the platform",
+    Flag.ATTITUDE: "check that the attitude's times are the capture's",
 }
 
 
@@ -28,20 +32,21 @@ class Counts:
     """Of the rows so far."""
 
     def __init__(self) -> None:
-        self.by_flags = np.zeros(256, np.int64)
-        self.valid = self.crowded_records = 0
+        self.by_flags = np.zeros(2 ** len(Flag), np.int64)
+        self.valid = self.crowded = 0
         self.emitters: Block | None = None
 
     def add(self, rows: Rows) -> None:
-        """Take in the rows of more whole records."""
-        self.by_flags += np.bincount(rows["flags"], minlength=256)
+        """Take in the rows of more whole integrations."""
+        self.by_flags += np.bincount(rows["flags"], minlength=len(self.by_flags))
         self.valid += int(np.count_nonzero(rows["valid"]))
         if len(crowded := rows["start_sample"][rows["crowded"] != 0]):
-            self.crowded_records += 1 + int(np.count_nonzero(np.diff(crowded)))
+            self.crowded += 1 + int(np.count_nonzero(np.diff(crowded)))
 
     def flagged(self) -> dict[Flag, int]:
         """The rows with each flag that any has, commonest first."""
-        found = {flag: int(self.by_flags[np.arange(256) & flag != 0].sum()) for flag in Flag}
+        bits = np.arange(len(self.by_flags))
+        found = {flag: int(self.by_flags[bits & flag != 0].sum()) for flag in Flag}
         return {flag: found[flag] for flag in sorted(found, key=lambda f: -found[f]) if found[flag]}
 
 
@@ -58,33 +63,36 @@ def taken(capture: Capture, locator: Locator, background: Path | None) -> dict[s
     sources = (
         "every bin" if config.detection.every_bin else f"up to {config.core.max_sources} peaks"
     )
+    if about.gaps:
+        read += f", with {about.gaps:,} gap(s)"
+    less = f"; less the background {background}" if background else ""
     return {
-        "capture": read + f", with {about.gaps:,} gap(s)" * bool(about.gaps),
+        "capture": read,
         "channels": ", ".join(about.channels),
         "scale": about.scale,
         "band": f"{hertz(*config.band)} in bins of {hertz(config.bin_hz, config.bin_hz)}; "
-        f"{sources} in each record of {locator.settings.average} frame(s)"
-        + f"; less the background {background}"
-        * bool(background),
-        "antennas": _antennas(locator),
+        f"{sources} in each integration of {locator.settings.average} frame(s){less}",
+        "antennas": antennas(locator),
     }
 
 
-def _antennas(locator: Locator) -> str:
-    instrument, antennas = locator.config.instrument, locator.settings.antennas
-    assumed = (
-        f"each channel assumed right to {instrument.gain_tolerance_db:g} dB "
-        f"and {instrument.delay_tolerance_ns:g} ns RMS"
-    )
-    if patterns := instrument.patterns:
-        files = patterns if isinstance(patterns, tuple) else (patterns,)
-        return f"the patterns in {', '.join(map(str, files))}; {assumed}"
-    if antennas.covered:
-        spans = [hertz(span.low_hz, span.high_hz) for span in antennas.covered]
+def antennas(locator: Locator) -> str:
+    """What is known of the antennas, and what is assumed."""
+    instrument, known = locator.config.instrument, []
+    if model_of(instrument).has_pattern:
+        known.append(f"the patterns in {', '.join(map(str, files.named(instrument)))}")
+    if instrument.antennas:
+        known.append(str(instrument.antennas))
+    text = " with ".join(known) or "equal, on x, y and z"
+    if instrument.antennas and (covered := locator.settings.antennas.covered):
+        spans = [hertz(span.low_hz, span.high_hz) for span in covered]
         if len(spans) > 4:
             spans[2:-1] = ["..."]
-        return f"{instrument.antennas}, calibrated at {', '.join(spans)}, and less sure elsewhere"
-    return f"{instrument.antennas or 'equal, on x, y and z'}; {assumed}"
+        return f"{text}, calibrated at {', '.join(spans)}, and less sure elsewhere"
+    return (
+        f"{text}; each channel assumed right to {instrument.gain_tolerance_db:g} dB "
+        f"and {instrument.delay_tolerance_ns:g} ns RMS"
+    )
 
 
 def lines(capture: Capture, locator: Locator, counts: Counts, background: Path | None) -> list[str]:
@@ -92,22 +100,35 @@ def lines(capture: Capture, locator: Locator, counts: Counts, background: Path |
     found = [
         f"{topic + ':':10}{text}" for topic, text in taken(capture, locator, background).items()
     ]
-    records, rows = capture.samples // locator.record_samples, int(counts.by_flags.sum())
-    flagged = ", ".join(f"{n} {str(flag.name).lower()}" for flag, n in counts.flagged().items())
-    found.append(
-        f"records: {records}, rows: {rows}, valid: {counts.valid}" + f" ({flagged})" * bool(flagged)
+    return (
+        found
+        + outcome(capture.samples // locator.record_samples, counts)
+        + _advice(locator, counts)
     )
+
+
+def outcome(integrations: int, counts: Counts) -> list[str]:
+    """The lines that count the rows and the emitters."""
+    found = [f"integrations: {integrations}, rows: {counts.by_flags.sum()}, valid: {counts.valid}"]
+    if flagged := [f"{n} {str(flag.name).lower()}" for flag, n in counts.flagged().items()]:
+        found[0] += f" ({', '.join(flagged)})"
     if (emitters := counts.emitters) is not None:
-        located, unsteady = (np.count_nonzero(emitters[n]) for n in ("valid_rows", "multipath"))
-        found.append(f"emitters: {len(emitters)}, located: {located}, multipath: {unsteady}")
-    return found + _advice(locator, counts)
+        located = emitters[emitters["valid_rows"] > 0]
+        other = "other_ra_deg" if "other_ra_deg" in (emitters.dtype.names or ()) else OTHER[0]
+        found.append(
+            f"emitters: {len(emitters)}, located: {len(located)}, "
+            f"multipath: {located['multipath'].sum()}, "
+            f"with one direction: {np.isnan(located[other]).sum()}, "
+            f"platform: {emitters['platform'].sum()}"
+        )
+    return found
 
 
 def _advice(locator: Locator, counts: Counts) -> list[str]:
     config, advice = locator.config, []
-    if counts.crowded_records:
+    if counts.crowded:
         advice.append(
-            f"{counts.crowded_records} record(s) held more than {config.core.max_sources} sources, "
+            f"{counts.crowded} integration(s) held more than {config.core.max_sources} sources, "
             "and the weakest were left out; raise --max-sources or narrow --band"
         )
     if not counts.by_flags.any():

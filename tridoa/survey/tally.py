@@ -5,17 +5,31 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from tridoa.config import Config
 from tridoa.results.flags import Flag
 from tridoa.results.rows import Rows
-from tridoa.sky.geometry import Floats, unit_vector
+from tridoa.sky.directions import Frame, directions
+from tridoa.sky.geometry import Floats
 
 DIRECTIONS = 8  # told apart in one bin; any more join the nearest
+NOT_VALID, PLATFORM = DIRECTIONS, DIRECTIONS + 1  # the places of a bin's two other tallies
 SAME_DEG = 8.0  # a row this near a tally's first, or within 4 sigma, joins it
 BEST_SIGMA_DEG = 1e-3  # bounds the weight of a row
-SAMPLED = 1024  # records in which each tally's presence is noted
+SAMPLED = 1024  # integrations in which each tally's presence is noted
 BATCH = 8192  # rows are held until there are this many
-SPOILT = Flag.CLIPPED | Flag.GAP | Flag.DEAD
+SPOILT = Flag.CLIPPED | Flag.GAP | Flag.DEAD | Flag.FAULT
 
+# An emitter has two candidate directions. Each direction k of a valid row adds to the one that it
+# matches, with a weight w = 1 / sigma^2, in radians.
+CANDIDATE = np.dtype(
+    [
+        ("rows", float),
+        ("weight", float),
+        ("circularity", float),
+        ("toward", float, 3),  # w k, in the frame in which sources stay put
+        ("seen", float, 3),  # w k, in the antennas' frame
+    ]
+)
 SUMS = np.dtype(
     [
         ("rows", float),
@@ -23,36 +37,35 @@ SUMS = np.dtype(
         ("snr", float),
         ("power_hz", float),  # power times frequency
         ("degree", float),  # of polarisation
+        ("failed", float),  # rows that are not valid, unless that is for want of an attitude
         ("located", float),  # the valid rows, which alone make the rest
-        ("weight", float),  # w = 1 / sigma^2, in radians
+        ("weight", float),
         ("systematic", float),  # w systematic^2
         ("size", float),  # w size
-        # Neither of these changes when a row on the horizon reports -k, and the other hand.
-        ("spin", float, 3),  # circularity k
-        ("axes", float, (3, 3)),  # w k k^T
+        ("candidates", CANDIDATE, 2),
     ]
 )
 WIDTH = SUMS.itemsize // 8
 
 
 class Tallies:
-    """A tally is of the valid rows from one direction in one bin, or of a bin's other rows."""
+    """A tally is of a bin's valid rows from one direction, its platform line, or its other rows."""
 
-    def __init__(self, bins: int, first_hz: float, bin_hz: float, records: int) -> None:
-        self._first_hz, self._bin_hz = first_hz, bin_hz
-        self.table = np.full((bins, DIRECTIONS + 1), -1, np.int32)  # the last is of other rows
+    def __init__(self, config: Config, integrations: int, frame: Frame) -> None:
+        self._first_hz, self._bin_hz, self._frame = config.first_hz, config.bin_hz, frame
+        self.table = np.full((config.core.frame_length // 2 + 1, DIRECTIONS + 2), -1, np.int32)
         self._count, self._held, self._waiting = 0, list[tuple[Rows, NDArray[np.int64]]](), 0
-        self.sums, self._seeds = np.zeros((1, WIDTH)), np.zeros((1, 3))
-        self.span = np.zeros((1, 2), np.int64)  # minus the first record, and the last
-        self.present = np.zeros((1, SAMPLED // 8), np.uint8)  # a bit for each sampled record
+        self.sums, self._seeds = np.zeros((1, WIDTH)), np.zeros((1, 6))
+        self.span = np.zeros((1, 2), np.int64)  # minus the first integration, and the last
+        self.present = np.zeros((1, SAMPLED // 8), np.uint8)  # a bit for each sampled integration
         self._sampled = np.sort(
-            np.random.default_rng(0).choice(records, min(records, SAMPLED), False)
+            np.random.default_rng(0).choice(integrations, min(integrations, SAMPLED), False)
         )
-        self.spoilt_records = 0
+        self.spoilt_integrations = 0
 
-    def add(self, rows: Rows, record: NDArray[np.int64]) -> None:
-        """Take the rows of whole records, and the number of each one's record."""
-        self._held.append((rows, record))
+    def add(self, rows: Rows, integration: NDArray[np.int64]) -> None:
+        """Take the rows of whole integrations, and the number of each one's integration."""
+        self._held.append((rows, integration))
         self._waiting += len(rows) + 1
         if self._waiting >= BATCH:
             self.settle()
@@ -61,39 +74,48 @@ class Tallies:
         """Add up the rows that are held."""
         if not self._held:
             return
-        rows, record = map(np.concatenate, zip(*self._held, strict=True))
+        rows, integration = map(np.concatenate, zip(*self._held, strict=True))
         self._held, self._waiting = [], 0
-        self.spoilt_records += len(np.unique(record[rows["flags"] & SPOILT != 0]))
+        self.spoilt_integrations += len(np.unique(integration[rows["flags"] & SPOILT != 0]))
         kept = rows["flags"] & (SPOILT | Flag.PRODUCT) == 0
-        rows, record = rows[kept], record[kept]
-        valid = rows["valid"] == 1
-        toward = unit_vector(rows["azimuth_deg"], rows["elevation_deg"])
-        toward[~valid] = 0
-        tally = self._assign(rows, toward, valid)
+        rows, integration = rows[kept], integration[kept]
+        toward = np.nan_to_num(directions(rows, self._frame)) * rows["valid"][:, None, None]
+        tally, is_swapped = self._assign(rows, toward)
 
-        np.add.at(self.sums, tally, _terms(rows, toward, valid))
-        np.maximum.at(self.span, tally, record[:, None] * [-1, 1])
-        place = np.searchsorted(self._sampled, record).clip(max=len(self._sampled) - 1)
-        noted = self._sampled[place] == record
+        terms = _terms(rows, toward)
+        terms["candidates"][is_swapped] = terms["candidates"][is_swapped, ::-1]
+        np.add.at(self.sums, tally, terms.view(np.float64).reshape(len(rows), WIDTH))
+        np.maximum.at(self.span, tally, integration[:, None] * [-1, 1])
+        place = np.searchsorted(self._sampled, integration).clip(max=len(self._sampled) - 1)
+        noted = self._sampled[place] == integration
         byte, bit = np.divmod(place[noted], 8)
         np.bitwise_or.at(self.present, (tally[noted], byte), (1 << bit).astype(np.uint8))
 
-    def _assign(self, rows: Rows, toward: Floats, valid: NDArray[np.bool_]) -> NDArray[np.int32]:
-        """Each row's tally, after opening those that are needed."""
+    def _assign(self, rows: Rows, toward: Floats) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """Each row's tally, opened if need be, and whether their directions match crosswise."""
         bins = np.rint((rows["frequency_hz"] - self._first_hz) / self._bin_hz).astype(np.intp)
-        bins = bins.clip(0, len(self.table) - 1)
-        self._open(np.unique(bins[~valid & (self.table[bins, -1] < 0)]), DIRECTIONS, 0)
-        found: NDArray[np.int32] = self.table[bins, -1]
-        near = np.cos(np.radians(np.maximum(SAME_DEG, 4 * rows["sigma_deg"]).clip(max=90)))
+        bins, valid = bins.clip(0, len(self.table) - 1), rows["valid"] == 1
+        kind = np.where(rows["flags"] & Flag.PLATFORM, PLATFORM, NOT_VALID)
+        for place in (NOT_VALID, PLATFORM):
+            unopened = ~valid & (kind == place) & (self.table[bins, place] < 0)
+            self._open(np.unique(bins[unopened]), place, 0)
+        found: NDArray[np.int32] = self.table[bins, kind]
+        is_swapped = np.zeros(len(rows), bool)
+        near = np.cos(np.radians(np.maximum(SAME_DEG, 4 * rows["sigma_deg"]).clip(max=89)))
         left = np.flatnonzero(valid)
         while len(left):
-            open_ = self.table[bins[left], :-1]
-            cosines = abs(self._seeds[open_] @ toward[left, :, None])[..., 0] - (open_ < 0) * 2
-            found[left] = open_[np.arange(len(left)), cosines.argmax(1)]
+            open_ = self.table[bins[left], :DIRECTIONS]
+            seeds = self._seeds[open_].reshape(len(left), -1, 3)
+            cosines = (seeds @ toward[left].mT).reshape(len(left), -1) - 2 * (open_ < 0).repeat(
+                4, 1
+            )
+            best, seed_end, row_end = np.unravel_index(cosines.argmax(1), (DIRECTIONS, 2, 2))
+            found[left], is_swapped[left] = open_[np.arange(len(left)), best], seed_end != row_end
             left = left[(cosines.max(1) < near[left]) & (open_[:, -1] < 0)]
             new, first = np.unique(bins[left], return_index=True)
-            self._open(new, (self.table[new, :-1] >= 0).sum(1), toward[left[first]])
-        return found
+            places = (self.table[new, :DIRECTIONS] >= 0).sum(1)
+            self._open(new, places, toward[left[first]].reshape(-1, 6))
+        return found, is_swapped
 
     def _open(
         self, bins: NDArray[np.intp], place: NDArray[np.intp] | int, seeds: Floats | int
@@ -107,11 +129,12 @@ class Tallies:
         self.table[bins, place], self._seeds[new], self.span[new] = new, seeds, -(2**62)
 
 
-def _terms(rows: Rows, toward: Floats, valid: NDArray[np.bool_]) -> Floats:
-    """What each row adds to the sums."""
-    terms = np.zeros(len(rows), SUMS)
+def _terms(rows: Rows, toward: Floats) -> NDArray[np.void]:
+    """What each row adds to the sums. `toward` is zero for a direction that it does not give."""
+    terms, valid = np.zeros(len(rows), SUMS), rows["valid"] == 1
     weight = np.where(valid, np.radians(np.fmax(rows["sigma_deg"], BEST_SIGMA_DEG)) ** -2, 0)
     terms["rows"], terms["located"], terms["weight"] = 1, valid, weight
+    terms["failed"] = ~valid & (rows["flags"] & Flag.ATTITUDE == 0)
     for name, column in (("power", "power_dbfs"), ("snr", "snr_db")):
         terms[name] = 10 ** (np.nan_to_num(rows[column], nan=-300).clip(-300, 300) / 10)
     terms["power_hz"] = terms["power"] * rows["frequency_hz"]
@@ -121,6 +144,10 @@ def _terms(rows: Rows, toward: Floats, valid: NDArray[np.bool_]) -> Floats:
         for name in ("systematic_deg", "size_deg")
     )
     terms["systematic"], terms["size"] = weight * systematic**2, weight * size
-    terms["spin"] = np.nan_to_num(rows["circularity"])[:, None] * toward
-    terms["axes"] = weight[:, None, None] * toward[:, :, None] * toward[:, None, :]
-    return terms.view(np.float64).reshape(len(rows), WIDTH)
+    each, is_given = terms["candidates"], toward.any(-1)
+    each["rows"], each["weight"] = is_given, is_given * weight[:, None]
+    # The same field, if it comes from the other side, has the other hand.
+    each["circularity"] = is_given * np.nan_to_num(rows["circularity"])[:, None] * [1, -1]
+    each["toward"] = each["weight"][..., None] * toward
+    each["seen"] = each["weight"][..., None] * np.nan_to_num(directions(rows))
+    return terms

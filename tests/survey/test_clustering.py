@@ -6,41 +6,46 @@ import numpy as np
 import pytest
 
 from tridoa import ROW, Config, Flag
-from tridoa.sky.geometry import angles_deg, axis_error_deg, unit_vector
-from tridoa.survey.census import Census
+from tridoa.attitude.pointing import Pointing
+from tridoa.sky.directions import ANTENNAS, angle_deg, directions, set_directions
+from tridoa.sky.geometry import axis_error_deg, unit_vector
+from tridoa.survey.clustering import EmitterClustering
 
-RECORD = 4096
+SAMPLES = 4096
 CONFIG = Config().replace(instrument={"sample_rate_hz": 2.048e6, "offset_hz": 7e6})  # 500 Hz bins
 START = np.datetime64("2026-03-01T12:00:00", "ns")
 
 
 def times(samples):
-    return samples / RECORD, START + samples // RECORD * np.timedelta64(1, "s")
+    return samples / SAMPLES, START + samples // SAMPLES * np.timedelta64(1, "s")
 
 
-def station(records, hz, azimuth, elevation, sigma=0.2, scatter=None, seed=0, **columns):
+def station(integrations, hz, azimuth, elevation, sigma=0.2, scatter=None, seed=0, **columns):
     """Rows as an engine gives them: in the upper hemisphere, with the hand that goes with that."""
-    rows, rng = np.zeros(len(records), ROW), np.random.default_rng([seed, int(np.mean(hz))])
+    rows, rng = np.zeros(len(integrations), ROW), np.random.default_rng([seed, int(np.mean(hz))])
     noise = rng.normal(size=(len(rows), 3)) * np.radians(scatter or sigma) / np.sqrt(2)
     toward = unit_vector(azimuth, elevation) + noise
     side = np.sign(toward[:, 2])
-    rows["azimuth_deg"], rows["elevation_deg"] = angles_deg(toward * side[:, None])
-    rows["start_sample"], rows["circularity"] = np.array(records) * RECORD, 0.8 * side
+    set_directions(rows, ANTENNAS, np.outer(side, [1, -1])[..., None] * toward[:, None])
+    rows["start_sample"], rows["circularity"] = np.array(integrations) * SAMPLES, 0.8 * side
     usual = {"frequency_hz": hz, "sigma_deg": sigma, "valid": 1, "power_dbfs": -30}
     for name, value in (usual | columns).items():
         rows[name] = value
     return rows
 
 
-def census_of(stations, records, blocks=3, config=CONFIG):
-    rows, census = np.concatenate(stations), Census(config, RECORD, records)
-    for block in np.array_split(np.arange(records), blocks):
-        census.add(rows[np.isin(rows["start_sample"] // RECORD, block)])
-    return census
+def clustering_of(stations, integrations, blocks=3, config=CONFIG):
+    rows, clustering = (
+        np.concatenate(stations),
+        EmitterClustering(config, SAMPLES, integrations, Pointing()),
+    )
+    for block in np.array_split(np.arange(integrations), blocks):
+        clustering.add(rows[np.isin(rows["start_sample"] // SAMPLES, block)])
+    return clustering
 
 
-def emitters(*stations, records=100, **options):
-    return census_of(stations, records, **options).emitters(times)
+def emitters(*stations, integrations=100, **options):
+    return clustering_of(stations, integrations, **options).emitters(times)
 
 
 def error_deg(found, azimuth, elevation):
@@ -77,7 +82,7 @@ def test_a_wandering_bearing_is_one_emitter_and_is_flagged(scatter, seed):
     assert found["multipath"] and found["scatter_deg"] == pytest.approx(scatter, rel=0.3)
 
 
-def test_steady_stations_are_not_flagged_however_few_their_records():
+def test_steady_stations_are_not_flagged_however_few_their_integrations():
     stations = [station(range(1 + n % 7), 7.1e6 + 5e3 * n, 10, 50, 0.1 + n % 5) for n in range(150)]
     found = emitters(*stations)
     assert len(found) == 150 and not found["multipath"].any()
@@ -123,9 +128,9 @@ def test_a_patchy_burst_in_every_bin_is_one_emitter():
 
 
 def test_a_moving_burst_does_not_take_in_another_source():
-    config, records = CONFIG.replace(detection={"every_bin": True}), np.arange(20)
-    moving = [station(records, 7.2e6 + 500 * n, 10 + records, 30, 1) for n in range(100)]
-    steady = [station(records + 30, 7.24e6 + 500 * n, 60, 30, 1) for n in range(40)]
+    config, integrations = CONFIG.replace(detection={"every_bin": True}), np.arange(20)
+    moving = [station(integrations, 7.2e6 + 500 * n, 10 + integrations, 30, 1) for n in range(100)]
+    steady = [station(integrations + 30, 7.24e6 + 500 * n, 60, 30, 1) for n in range(40)]
     found = emitters(*moving, *steady, config=config)
     assert found[["valid_rows", "multipath"]].tolist() == [(2000, 1), (800, 0)]
 
@@ -143,19 +148,56 @@ def test_no_rows_make_no_emitters():
 
 
 def test_a_longer_capture_takes_no_more_memory():
-    def kept(records):
-        stations = [station(range(0, records, n), 7.1e6 + 1e4 * n, 30 * n, 40) for n in (1, 2, 3)]
-        census = census_of(stations, records, 20)
-        duty = census.emitters(times)["duty_cycle"]
+    def kept(integrations):
+        stations = [
+            station(range(0, integrations, n), 7.1e6 + 1e4 * n, 30 * n, 40) for n in (1, 2, 3)
+        ]
+        clustering = clustering_of(stations, integrations, 20)
+        duty = clustering.emitters(times)["duty_cycle"]
         np.testing.assert_allclose(duty, [1, 1 / 2, 1 / 3], rtol=1e-3)
-        return len(pickle.dumps(census))
+        return len(pickle.dumps(clustering))
 
     assert kept(60_000) < 1.01 * kept(3000)
 
 
 @pytest.mark.parametrize("every_bin", [False, True])
-def test_spoilt_records_do_not_lower_the_duty_cycle(every_bin):
+def test_spoilt_integrations_do_not_lower_the_duty_cycle(every_bin):
     config = CONFIG.replace(detection={"every_bin": every_bin})
     spoilt = station(range(75, 100), 7.2e6, 10, 30, valid=0, flags=Flag.GAP)
     (found,) = emitters(station(range(75), 7.2e6, 10, 30), spoilt, config=config)
     assert found[["records", "duty_cycle"]].tolist() == (75, 1)
+
+
+def test_a_few_valid_rows_among_many_give_no_direction():
+    linear = station(range(1, 168), 7.2e6, 200, 70, valid=0, flags=Flag.LINEAR)
+    beside = station(range(1, 168), 7.3e6, 10, 30)
+    flukes = [station([0], hz, 120, 10) for hz in (7.2e6, 7.3e6)]
+    found = emitters(linear, beside, *flukes, station([5], 7.4e6, 10, 30), integrations=168)
+    assert found[["records", "valid_rows"]].tolist() == [(168, 0), (168, 167), (1, 1)]
+    assert np.isnan(found[0]["azimuth_deg"]) and error_deg(found[1], 10, 30) < 0.1
+
+
+def test_the_error_of_a_mean_is_its_rms_miss():
+    found = emitters(*(station(range(25), 7.1e6 + 5e3 * n, 10, 50, 1) for n in range(150)))
+    missed = error_deg(found, 10, 50) / found["sigma_deg"]
+    assert np.sqrt(np.mean(missed**2)) == pytest.approx(0.95, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("wander_deg", "alone", "wrongly_alone", "is_decided"),
+    [(0, 0, 0, 0), (0, 0, 1, 0), (0, 30, 1, 1), (0, 30, 30, 0), (2, 0, 0, 1), (90, 0, 0, 1)],
+)
+def test_a_direction_that_wanders_or_is_ruled_out_goes(
+    wander_deg, alone, wrongly_alone, is_decided
+):
+    """The source is behind, so the rows that give both give it second."""
+    rows, truth = station(range(100), 7.2e6, 40, -30), unit_vector(40, -30)
+    rows["azimuth_deg"] += 15 + np.linspace(0, wander_deg, 100)
+    both = directions(rows)
+    both[10 : 10 + alone, 0], rows["circularity"][10 : 10 + alone] = both[10 : 10 + alone, 1], 0.8
+    both[10 : 10 + alone + wrongly_alone, 1] = np.nan
+    set_directions(rows, ANTENNAS, both)
+    (found,) = emitters(rows)
+    assert np.isnan(found["other_azimuth_deg"]) == is_decided and not found["multipath"]
+    assert angle_deg(directions(found)[0 if is_decided else 1], truth) < 0.1
+    assert found["circularity"] == pytest.approx(0.8 if is_decided else -0.8)
