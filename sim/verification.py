@@ -36,6 +36,12 @@ class Verification(BaseModel):
     passed: bool
     rows: list[dict[str, Cell]]
 
+    def is_of(self, verilog_digest: str) -> bool:
+        """Whether it tested this Verilog or, if it made its own core, the present source."""
+        if self.verilog_digest is None:
+            return self.source_digest == fingerprint()
+        return self.verilog_digest == verilog_digest
+
 
 def save(
     run: Path,

@@ -27,14 +27,16 @@ class Inputs(NamedTuple):
     notes: list[str]
 
 
-def read(path: Path, size: int) -> Floats:
-    """The vectors (n, size) of a .npy file. Images are flattened, as by Keras's Flatten."""
+def read(path: Path, size: int, *, or_size: int | None = None, what: str = "inputs") -> Floats:
+    """The vectors (n, size) or (n, or_size) of a .npy file. Images are flattened, as by Keras."""
     try:
         array = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError) as error:
         raise TridoaError(f"{path} is not a .npy file of numbers ({error})") from None
     if array.dtype.kind not in "biuf":
         raise TridoaError(f"{path} holds {array.dtype}, not real numbers")
+    if math.prod(array.shape[1:]) == or_size:
+        size = or_size
     single = array.shape == (size,)
     if not array.size or not array.ndim or not (single or math.prod(array.shape[1:]) == size):
         raise TridoaError(f"{path} has shape {array.shape}; the model needs (n, {size})")
@@ -43,7 +45,7 @@ def read(path: Path, size: int) -> Floats:
     values = np.array(array, np.float64).reshape(-1, size)
     for row, column in np.argwhere(~(abs(values) <= MAX_MAGNITUDE))[:1]:
         raise TridoaError(
-            f"{path} has {values[row, column]} in row {row}; inputs must be finite and within 2**31"
+            f"{path} has {values[row, column]} in row {row}; {what} must be finite and within 2**31"
         )
     return values
 

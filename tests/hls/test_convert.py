@@ -130,7 +130,7 @@ def test_the_report(converted, tmp_path, capsys):
     assert (report.name, report.failures, report.network.mismatches) == (NAME, [], 0)
     assert report.network.vectors > 1000 and report.synthesis.total.lut > 0
     cases = runner.read_results(tmp_path / "cosim/results.xml")
-    assert [case.passed for case in cases] == [True] * 4
+    assert [case.passed for case in cases] == [True] * 6
 
 
 def test_no_name_reaches_the_sources(converted):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import re
 import shutil
@@ -7,13 +8,17 @@ import pytest
 
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
+from tridoa.hls.estimate import Estimate, LayerEstimate
 from tridoa.report import assemble, document, model, tables, terminal, verdict
+from tridoa.report.evaluation import Evaluation, Score
+from tridoa.sim import verification
 from tridoa.synthesis import lint, route, xilinx
 
 ACCURACY = [
     {
         "snr_db": snr_db,
         "sources": 200,
+        "tones": 200,
         "bound_deg": bound,
         "float_deg": 1.1 * bound,
         "quantised_deg": 1.12 * bound,
@@ -40,6 +45,7 @@ COSIM = {
     "network": {"vectors": 1000, "mismatches": 0, "latency_clocks": 200},
     "block_latency_clocks": {"solver": 1},
     "accuracy": ACCURACY,
+    "near_decision": {"rows": 8123, "differing": 3},
     "paper_test_point": ACCURACY[1] | {"rtl_deg": 0.321},
     "sky": {"snr_db": 15, "azimuth_deg": [5, 90], "elevation_deg": [10, -4], "error_deg": [1, 2]},
 }
@@ -54,6 +60,8 @@ HLS["layers"] = [
 def run(design, tmp_path):
     run = tmp_path / "my run"
     shutil.copytree(design, run / "firmware")
+    (run / "model").mkdir()
+    (run / "model/quantised.keras").write_text("abc")
     for name, contents in {"cosim": COSIM, "hls": HLS}.items():
         (run / name).mkdir()
         (run / name / f"{name}.json").write_text(json.dumps(contents))
@@ -102,7 +110,10 @@ def test_a_good_build(run, build):
         report.synthesis.tool,
     ):
         assert shown in text and shown in page
-    assert "No lost frame." in page
+    assert report.model_digest == hashlib.sha256(b"abc").hexdigest()
+    for shown in ("No lost frame.", "3 such rows in 8,123", f"{report.date:%Y-%m-%d}"):
+        assert shown in page
+    assert report.model_digest in page and report.source_digest in page
     assert page.count("data:image/svg+xml") == 2 and "<strong>Passed" in page
     assert all(
         link[0] == "#" or link == "data:" for link in re.findall(r'(?:src|href)="(.{5})', page)
@@ -198,6 +209,10 @@ def old(run, build, tmp_path):
     return shutil.copy(run / "report.json", tmp_path / "old.json")
 
 
+def valid(count):
+    return {"accuracy": [ACCURACY[0] | {"sources": count}, ACCURACY[1]]}
+
+
 def worse_by(factor):
     return {"accuracy": [ACCURACY[0], ACCURACY[1] | {"rtl_deg": 0.27 * factor}]}
 
@@ -207,13 +222,70 @@ def worse_by(factor):
     [
         (worse_by(1.04) | {"latency_clocks": 100}, None),
         (worse_by(1.06), "RTL error at 15 dB (degrees) went from 0.27 to 0.2862"),
+        (valid(196), None),
+        (
+            valid(195),
+            "valid rows at 0 dB (%) went from 100 to 97.5, past the tolerance of 2 p",
+        ),
         ({"latency_clocks": 6401}, "latency (clocks) went from 6,400 to 6,401"),
-        ({"accuracy": ACCURACY[:1]}, "at 15 dB (degrees) is in old.json but was not measured now"),
+        ({"clocks_per_source": None}, "interval (clocks) is in old.json but was not measured now"),
     ],
 )
 def test_against(build, old, cosim, failure):
     failures = build(cosim=cosim, against=old).failures
     assert [failure in each for each in failures] == ([True] if failure else [])
+
+
+def test_training_noise_in_a_tiny_error_passes_the_gate(run, build, old):
+    def at_60_db(error):
+        return {"accuracy": [ACCURACY[0] | {"snr_db": 60, "rtl_deg": error}]}
+
+    build(cosim=at_60_db(0.0092))
+    shutil.copy(run / "report.json", old)
+    assert build(cosim=at_60_db(0.0098), against=old).failures == []
+    [failure] = build(cosim=at_60_db(0.015), against=old).failures
+    assert failure.endswith("past the tolerance of 0.005 degrees")
+
+
+def test_further_verification_is_shown_while_it_is_current(run, build):
+    def save(kind, passed, of_this_core):
+        rows = [{"Block": "<fft>", "Caught": 1234}]
+        words = {"tool": "V 5", "summary": f"Words on {kind}.", "rows": rows}
+        verification.save(run, kind, passed=passed, of_this_core=of_this_core, **words)
+
+    before = assemble.key(Config(), run)
+    save("coverage", True, True)
+    save("faults", False, False)
+    assert assemble.key(Config(), run) != before
+    assert build().failures == ["faults failed: Words on faults."]
+    page = (run / "report.html").read_text()
+    assert "Words on coverage." in page and "&lt;fft&gt;" in page and page.count("not run") == 2
+    for kind, digest in (("coverage", "verilog_digest"), ("faults", "source_digest")):
+        path = run / f"verification/{kind}.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | {digest: "another"}))
+    report = build()
+    assert report.failures == report.verification == []
+    assert sum("another design or version" in line for line in report.unchecked) == 2
+
+
+@pytest.mark.parametrize(
+    ("figures", "budget", "failure", "doubt"),
+    [
+        ({"dsp": 220, "dsp_low": 220}, {}, None, False),
+        ({"dsp": 221, "dsp_low": 221}, {}, "cannot fit xc7z020clg400-1: at least 221 DSP", False),
+        ({"dsp": 221}, {}, None, True),
+        ({"lut_low": 30_000, "lut_high": 60_000}, {}, None, True),
+        ({"bram36": 30}, {"bram36": 20}, "is over budget: at least 3", False),
+    ],
+)
+def test_an_hls_project_that_cannot_fit_fails(run, build, figures, budget, failure, doubt):
+    estimate = Estimate(layers=[LayerEstimate(name="fc", **figures)], **figures)
+    (run / "hls/hls.json").write_text(json.dumps(HLS | {"estimate": estimate.model_dump()}))
+    report = build({"budget": budget})  # the core's one DSP is in the network, which HLS replaces
+    assert [failure in each for each in report.failures] == ([True] if failure else [])
+    assert any("HLS project fits" in each for each in report.unchecked) == doubt
+    assert "Core with it" in terminal.summary(report)
+    assert "not measurements" in (run / "report.html").read_text()
 
 
 def test_against_shows_the_block_and_the_setting_that_changed(build, old):
@@ -338,6 +410,36 @@ def test_a_network_alone(design, tmp_path, old):
         build(against=old)
     with pytest.raises(TridoaError, match="holds no csynth XML"):
         build(vendor=[design])
+
+
+def test_a_network_s_accuracy_is_gated_or_else_its_outputs(design, tmp_path):
+    def build(outputs, hardware=None, keras=None, digest="x", metric="accuracy (%)", **options):
+        figures = {"metric": metric, "keras": keras or hardware, "hardware": hardware}
+        score = hardware and Score(rule="", rows=9, **figures)
+        options["evaluation"] = Evaluation(inputs_digest=digest, outputs=outputs, score=score)
+        checked = model.NetworkRun(simulator="V 5", vectors=9, mismatches=0, latency_clocks=8)
+        return assemble.build_network(Config(), design, "tridoa_core", checked, tmp_path, **options)
+
+    def failures(*arguments, **options):
+        return "; ".join(build(*arguments, **options, against=old).failures)
+
+    assert "91 in Keras, more than 1 points worse" in build([], 80, keras=91).failures[0]
+    build([1, -1], 91)
+    old = shutil.copy(tmp_path / "report.json", tmp_path / "old.json")
+    assert failures([5, 0], 90) == failures([5, 0], 99) == ""
+    assert "accuracy (%) went from 91 to 3," in failures([1, -1], 3)
+    assert "add --inputs and --labels" in failures([1, -1])
+
+    build([1, -1], 0.5, metric="RMS error")
+    shutil.copy(tmp_path / "report.json", old)
+    assert failures([1, -1], 0.1, metric="RMS error") == ""
+    assert "RMS error went from 0.5 to 0.6" in failures([1, -1], 0.6, metric="RMS error")
+
+    assert "the model's accuracy" in " ".join(build([1, -1]).unchecked)
+    shutil.copy(tmp_path / "report.json", old)
+    assert failures([1.01, -1]) == ""
+    assert "spread) went from 0 to 200" in failures([-1, 1])
+    assert "same inputs" in build([-1, 1], digest="y", against=old).unchecked[-1]
 
 
 def test_a_baseline_may_have_passed_through_powershell(old):

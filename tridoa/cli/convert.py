@@ -7,10 +7,12 @@ from pathlib import Path
 
 from tridoa import convert
 from tridoa.base.errors import TridoaError
+from tridoa.cli import config_options
 from tridoa.cli.numbers import ranged
 from tridoa.cli.report_options import add_report_arguments
-from tridoa.cli.stages import add_config_argument, config_of
+from tridoa.config import file
 from tridoa.firmware.network.ports import TOP
+from tridoa.firmware.packaging.network_stream import WIDTHS
 from tridoa.hls.project import VECTORS
 from tridoa.report import terminal, verdict
 
@@ -20,7 +22,9 @@ _FOR_MODELS = (
     "config",
     "input_type",
     "predictions",
+    "labels",
     "module",
+    "stream_bits",
     "route",
     "against",
     "vendor",
@@ -56,6 +60,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.npy",
         help="your model's own outputs for --inputs, to check that the file was read as that model",
     )
+    option(
+        "--labels",
+        type=Path,
+        metavar="FILE.npy",
+        help="the right classes or target values for --inputs, to report and gate the accuracy",
+    )
+    option(
+        "--stream-bits",
+        type=int,
+        choices=WIDTHS,
+        help=f"the width of the AXI4-Stream wrapper's data (default: {WIDTHS[0]})",
+    )
     option("--module", metavar="NAME", help=f"name the Verilog module (default: {TOP})")
     option(
         "--input-type",
@@ -71,7 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="generate at most this many test vectors (default: %(default)s)",
     )
     option("--vendor-rtl", type=Path, metavar="DIR", help="simulate the Verilog that HLS built")
-    add_config_argument(parser)
+    config_options.add_file(option)
     add_report_arguments(parser)
     option = parser.add_argument_group("in place of the configuration's [hls] keys").add_argument
     option("--strategy", choices=("resource", "latency"), help="time-shared or unrolled")
@@ -88,10 +104,12 @@ def main(args: argparse.Namespace) -> None:
     changes = {key: value for key in _HLS_KEYS if (value := getattr(args, key)) is not None}
     report = convert.convert(
         args.model,
-        config_of(args).replace(hls=changes),
+        file.chosen(args.config).replace(hls=changes),
         args.output,
         inputs=args.inputs,
         predictions=args.predictions,
+        labels=args.labels,
+        stream_bits=args.stream_bits or WIDTHS[0],
         input_type=args.input_type,
         module=TOP if args.module is None else args.module,
         vectors=args.vectors,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,33 +14,31 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.files import StrPath
 from tridoa.base.progress import log
 from tridoa.config import Config
+from tridoa.convert.project import EVALUATION, NOTES, OwnData, proved_project
 from tridoa.firmware.network import module as network_rtl
 from tridoa.firmware.network import vendor_built
 from tridoa.firmware.network.ports import TOP, check_name
+from tridoa.firmware.packaging import network_stream
 from tridoa.hls import project as hls_stage
-from tridoa.hls.converting import graph
-from tridoa.hls.proving import csim, own_predictions
+from tridoa.hls.proving import csim
 from tridoa.hls.reading import inputs as input_types
-from tridoa.hls.reading import load
-from tridoa.hls.reading.modelfile import ModelFile
-from tridoa.network.fixed_point import Floats, Format
 from tridoa.network.integer import Network
 from tridoa.pipeline import REPORT_FILES
-from tridoa.pipeline.stages import HLS
 from tridoa.report import assemble as report_stage
 from tridoa.report import model as report_model
+from tridoa.report.evaluation import Evaluation
 from tridoa.report.vendor import folder as vendor_folder
 from tridoa.sim.harness import runner
 from tridoa.sim.network import against_csim as regression
+from tridoa.sim.network import stream
 from tridoa.sim.network.outcome import NetworkCheck
 from tridoa.synthesis import xilinx
 
 DEFAULT_OUTPUT = Path("tridoa-convert")
 CHECK = "check"
-_JOB, _ENTRIES = "convert", ("hls", "firmware", "cosim", *REPORT_FILES)
+_JOB, _ENTRIES = "convert", ("hls", "firmware", "stream", "cosim", *REPORT_FILES)
 _NO_PREDICTIONS = "that the file, which QKeras saves incompletely, is your network (--predictions)"
 _BENCH = "network_bench"
-_NOTES, _INPUTS, _OUTPUTS = "notes.txt", "inputs.npy", "outputs.npy"
 
 
 def convert(
@@ -50,8 +48,10 @@ def convert(
     *,
     inputs: StrPath | None = None,
     predictions: StrPath | None = None,
+    labels: StrPath | None = None,
     input_type: str | None = None,
     module: str = TOP,
+    stream_bits: int = network_stream.WIDTHS[0],
     vectors: int = hls_stage.VECTORS,
     vendor_rtl: StrPath | None = None,
     vendor: Sequence[StrPath] = (),
@@ -60,22 +60,20 @@ def convert(
 ) -> report_model.Report:
     """Turn a dense QKeras model into verified hardware, with the configuration's `[hls]` table.
 
-    `inputs` is a .npy file of vectors to try besides at most `vectors` generated ones, and
-    `predictions` what the model gave for them where it was trained. `module` names the Verilog.
+    `inputs` is a .npy file of vectors to try besides at most `vectors` generated ones,
+    `predictions` what the model gave for them where it was trained, and `labels` the right answers.
+    `module` names the Verilog, and `stream_bits` is the width of its AXI4-Stream wrapper.
     `vendor_rtl` is simulated in place of the open RTL. The last three options are those of
     `pipeline.report`. A mismatch raises; a design that misses a limit is told by `.failures`.
     """
     config, path = config or Config(), Path(output)
     file = hls_stage.admit(Path(model), config.hls)
-    values = None if inputs is None else input_types.read(Path(inputs), file.inputs)
-    if predictions is not None and values is None:
-        raise TridoaError("--predictions needs --inputs: the vectors that they were made from")
-    expected = None if predictions is None else input_types.read(Path(predictions), file.outputs)
-    if expected is not None and values is not None and len(expected) != len(values):
-        raise TridoaError(f"there are {len(expected):,} predictions for {len(values):,} inputs")
+    own = OwnData.read(file, inputs, predictions, labels)
     check_name(module)
     if module == _BENCH:
         raise TridoaError(f"the module's name {module!r} is that of the test bench; choose another")
+    if stream_bits not in network_stream.WIDTHS:
+        raise TridoaError(f"a stream's width must be in {network_stream.WIDTHS}, not {stream_bits}")
     given = None if input_type is None else input_types.parse_type(input_type)
     built = None if vendor_rtl is None else Path(vendor_rtl)
     baseline = None if against is None else Path(against)
@@ -90,24 +88,27 @@ def convert(
     for tool in ("verilator", "yosys"):
         toolchain.tool(tool)
 
-    project = _project(file, config, values, expected, given, vectors, module)
-    network = Network.load(project / "network.json")
+    proved = proved_project(file, config, own, given, vectors, module)
+    network = Network.load(proved / "network.json")
     open_rtl = network_rtl.sources(network, config.hls, name=module)
     simulated = vendor_built.wrapped(network, built, module) if built else open_rtl
-    own = None if values is None else network.input_format.codes(values)
-    notes = (project / _NOTES).read_text().splitlines()
+    wrapper = network_stream.sources(network, module, config.hls, stream_bits)
+    codes = network.input_format.codes(own.inputs) if own else None
+    notes = (proved / NOTES).read_text().splitlines()
     notes.append(network_rtl.describe(network, config.hls))
     log.info("simulating and synthesising the RTL")
     with files.output_folder(path, job=_JOB, entries=_ENTRIES) as staging:
-        hls, firmware = shutil.copytree(project, staging / "hls"), staging / "firmware"
-        firmware.mkdir()
-        for name, text in open_rtl.items():
-            (firmware / name).write_text(text)
+        hls, firmware = shutil.copytree(proved, staging / "hls"), staging / "firmware"
+        _write(firmware, open_rtl)
+        _write(staging / "stream", simulated | wrapper)
         with ThreadPoolExecutor(1) as beside:
             synthesised = beside.submit(xilinx.synthesise, firmware, module)
-            cases, figures = regression.check(
-                project, simulated, staging / "cosim", own=own, vectors=vectors
-            )
+            cosim = staging / "cosim"
+            cases, figures = regression.check(proved, simulated, cosim, own=codes, vectors=vectors)
+            if all(case.passed for case in cases):
+                top = f"{module}_axis"
+                cases += stream.check(proved, top, simulated | wrapper, cosim / "stream", figures)
+                runner.write_results(cases, cosim / "results.xml")
             synthesised.result()
         report = report_stage.build_network(
             config,
@@ -116,6 +117,8 @@ def convert(
             _run(cases, figures, vendor_rtl=bool(built)),
             staging,
             name=file.path.stem,
+            model_file=file.paths[-1],
+            evaluation=Evaluation.model_validate_json((proved / EVALUATION).read_bytes()),
             notes=notes,
             unchecked=[] if predictions else [_NO_PREDICTIONS],
             route=route,
@@ -160,45 +163,10 @@ def check_project(
     return _run(cases, figures, vendor_rtl=True)
 
 
-def _project(
-    file: ModelFile,
-    config: Config,
-    values: Floats | None,
-    expected: Floats | None,
-    given: Format | None,
-    vectors: int,
-    module: str,
-) -> Path:
-    """The proved HLS project, in the cache: a model that is refused leaves no output folder."""
-
-    def build(folder: Path) -> None:
-        log.info("converting %s and proving its C simulation", file.path)
-        loaded = load.layers(file)
-        quantiser = load.input_quantiser(loaded)
-        form, own, notes = input_types.choose(
-            values, given, quantiser.format if quantiser else None
-        )
-        if values is not None and expected is not None:
-            notes.append(own_predictions.check(loaded, values, expected, load.left_out(file)))
-        name = graph.PROJECT if module == TOP else f"{module}_hls"
-        conversion = hls_stage.Conversion.of(file, loaded, form, config.hls, name)
-        network = conversion.network
-        notes.append(f"The output type is {network.output_format}.")
-        if last := load.left_out(file):
-            notes.append(f"The final {last} is left out: the outputs, as verified, are its logits.")
-        notes += hls_stage.build_project(conversion, config.hls, folder, own, vectors)
-        if own is not None:
-            np.save(folder / _INPUTS, form.values(own))
-            np.save(folder / _OUTPUTS, network.output_format.values(network.predict(own)))
-        (folder / _NOTES).write_text("\n".join(notes) + "\n")
-
-    key = files.digest(
-        *file.paths,
-        *(b"" if array is None else array.tobytes() for array in (values, expected)),
-        f"{given} {vectors} {module}",
-        HLS.recipe(config),
-    )
-    return files.cached_folder("conversions", key, build)
+def _write(folder: Path, sources: Mapping[str, str]) -> None:
+    folder.mkdir()
+    for name, text in sources.items():
+        (folder / name).write_text(text)
 
 
 def _built_in(earlier: Path, project: Path) -> list[Path]:
@@ -215,7 +183,7 @@ def _run(
             name=c.name,
             passed=c.passed,
             seconds=c.seconds,
-            covers=regression.COVERS.get(c.name, ""),
+            covers=(regression.COVERS | stream.COVERS).get(c.name, ""),
         )
         for c in cases
     ]

@@ -5,20 +5,26 @@ A design that fails still gets its report. `verdict.enforce` turns the failure i
 
 from __future__ import annotations
 
+import hashlib
 import json
 import shutil
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
+from typing import get_args
 
 from tridoa.base import files, parts, toolchain
 from tridoa.base.fingerprint import fingerprint
 from tridoa.config import Config
 from tridoa.report import antenna, changes, document, model, verdict
+from tridoa.report.evaluation import Evaluation
 from tridoa.report.vendor import folder as vendor_folder
 from tridoa.report.vendor.finding import Finding
+from tridoa.sim import verification
 from tridoa.synthesis import lint, xilinx, yosys
 from tridoa.synthesis import route as routing
+from tridoa.training import trained
 
 JSON, HTML = "report.json", "report.html"
 
@@ -42,6 +48,7 @@ def key(
         yosys.design_digest(run / "firmware"),
         run / "hls" / "hls.json",
         run / "cosim" / "cosim.json",
+        *_verification_files(run),
         repr(_vendor_findings(run, vendor)),
         routing.tools() if route else "",
         files.digest(against.name, against) if against else "",
@@ -66,14 +73,23 @@ def build(
     cosim = model.read(model.Cosim, run / "cosim" / "cosim.json")
     hls = model.read(model.Hls, run / "hls" / "hls.json")
     findings = _vendor_findings(run, vendor)
-    report = _measure(config, run / "firmware", yosys.CORE, folder, route)
+    results = [model.read(verification.Verification, path) for path in _verification_files(run)]
+    model_file = trained.of_run(run).model_file
+    report = _measure(config, model_file, run / "firmware", yosys.CORE, folder, route)
+    current = [each for each in results if each.is_of(report.verilog_digest)]
+    stale = [
+        f"{verification.FOLDER}/{each.kind}.json is of another design or version, and is left out"
+        for each in results
+        if each not in current
+    ]
     build_id = (
         cosim.build_id or json.loads((run / "firmware" / "core.json").read_bytes())["build_id"]
     )
     update = {"build_id": build_id, "hls": hls, "cosim": cosim, "vendor": findings}
     if config.instrument.patterns:
         update["antenna"] = antenna.measure(run, config)
-    report = report.model_copy(update=update | {"notes": hls.rounding})
+    more = {"notes": hls.rounding, "verification": current, "unchecked": stale}
+    report = report.model_copy(update=update | more)
     return _judge_and_write(report, config, against, folder)
 
 
@@ -85,6 +101,8 @@ def build_network(
     folder: Path,
     *,
     name: str = "model",
+    model_file: Path | None = None,
+    evaluation: Evaluation | None = None,
     notes: Sequence[str] = (),
     unchecked: Sequence[str] = (),
     route: bool = False,
@@ -96,10 +114,16 @@ def build_network(
     design = [hls_folder] if hls_folder else []
     hls = model.read(model.Hls, hls_folder / "hls.json") if hls_folder else None
     findings = vendor_folder.collect(design, vendor, design)
-    report = _measure(config, verilog, top, folder, route)
+    report = _measure(config, model_file, verilog, top, folder, route)
     update = {"name": name, "hls": hls, "network": network_run, "vendor": findings}
-    report = report.model_copy(update=update | {"notes": [*notes], "unchecked": [*unchecked]})
+    more = {"notes": [*notes], "unchecked": [*unchecked], "evaluation": evaluation}
+    report = report.model_copy(update=update | more)
     return _judge_and_write(report, config, against, folder)
+
+
+def _verification_files(run: Path) -> list[Path]:
+    paths = (run / verification.FOLDER / f"{kind}.json" for kind in get_args(verification.Kind))
+    return [path for path in paths if path.is_file()]
 
 
 def _vendor_findings(run: Path, named: Sequence[Path]) -> list[Finding]:
@@ -107,7 +131,9 @@ def _vendor_findings(run: Path, named: Sequence[Path]) -> list[Finding]:
     return vendor_folder.collect(own, named, design=[run / "hls", run / "firmware"])
 
 
-def _measure(config: Config, verilog: Path, top: str, folder: Path, route: bool) -> model.Report:
+def _measure(
+    config: Config, model_file: Path | None, verilog: Path, top: str, folder: Path, route: bool
+) -> model.Report:
     part, clock_mhz = config.hls.part, config.hls.clock_mhz
     routed = None
     if route:
@@ -116,6 +142,9 @@ def _measure(config: Config, verilog: Path, top: str, folder: Path, route: bool)
     return model.Report(
         format=1,
         generator=f"tridoa {metadata.version('tridoa')}",
+        date=datetime.now(UTC).replace(microsecond=0),
+        source_digest=fingerprint(),
+        model_digest=hashlib.sha256(model_file.read_bytes()).hexdigest() if model_file else None,
         name=top,
         verilog_digest=yosys.design_digest(verilog),
         part=part,
@@ -131,11 +160,13 @@ def _measure(config: Config, verilog: Path, top: str, folder: Path, route: bool)
 def _judge_and_write(
     report: model.Report, config: Config, against: Path | None, folder: Path
 ) -> model.Report:
+    unchecked = [*verdict.unchecked(report), *report.unchecked]
     if against:
-        comparison = changes.compare(model.load(against), report, config.budget, against.name)
+        baseline = model.load(against)
+        comparison = changes.compare(baseline, report, config.budget, against.name)
+        unchecked += changes.unchecked(baseline, report)
         report = report.model_copy(update={"comparison": comparison})
     failures = [*verdict.failures(report, config.budget)]
-    unchecked = [*verdict.unchecked(report), *report.unchecked]
     report = report.model_copy(update={"failures": failures, "unchecked": unchecked})
     (folder / JSON).write_text(report.model_dump_json(indent=1) + "\n", encoding="utf-8")
     (folder / HTML).write_text(document.render(report), encoding="utf-8")

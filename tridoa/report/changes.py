@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.parts import RESOURCES, amount
@@ -12,6 +15,8 @@ from tridoa.config.budget import Budget
 from tridoa.report.model import Change, Comparison, Report
 
 FMAX = "routed Fmax (MHz)"
+_SCORE = "hardware's "
+_MOVED = "outputs' distance from the baseline's (% of their spread)"
 _VENDOR = {
     "estimate": "HLS estimate",
     "cosim": "HLS co-simulation",
@@ -21,8 +26,11 @@ _VENDOR = {
 
 
 class _Figure(NamedTuple):
+    """It regresses if it worsens by more than both its tolerance and its floor."""
+
     value: float
     tolerance_percent: float | None
+    floor: float = 0
 
 
 def compare(old: Report, new: Report, budget: Budget, against: str) -> Comparison:
@@ -36,15 +44,20 @@ def compare(old: Report, new: Report, budget: Budget, against: str) -> Compariso
             f"{against} cannot be compared: one report is of a core, one of a network"
         )
     before, after = dict(_figures(old, budget)), dict(_figures(new, budget))
+    if (moved := _outputs_moved(old, new)) is not None:
+        # Where both have labels, those say whether the change is for the worse.
+        gate = (None, 0) if _scored(old) and _scored(new) else (0, budget.error_tolerance_percent)
+        before[_MOVED], after[_MOVED] = _Figure(0, *gate), _Figure(moved, *gate)
     changes = []
-    for quantity, (_, tolerance) in (after | before).items():
+    for quantity, (_, tolerance, floor) in (after | before).items():
         was, now = (side[quantity].value if quantity in side else None for side in (before, after))
         if tolerance is None or was is None:
             regressed = False
         elif now is None:
             regressed = True
         else:
-            regressed = 100 * _sign(quantity) * (now - was) > tolerance * was
+            worse_by, allowed = _sign(quantity) * (now - was), max(tolerance * was / 100, floor)
+            regressed = worse_by > allowed and not math.isclose(worse_by, allowed)
         if tolerance is not None or (was or 0) != (now or 0):
             changes.append(
                 Change(
@@ -52,6 +65,7 @@ def compare(old: Report, new: Report, budget: Budget, against: str) -> Compariso
                     old=was,
                     new=now,
                     tolerance_percent=tolerance,
+                    floor=floor,
                     regressed=regressed,
                 )
             )
@@ -59,14 +73,38 @@ def compare(old: Report, new: Report, budget: Budget, against: str) -> Compariso
     settings = {
         key: (json.dumps(earlier.get(key)), json.dumps(later.get(key)))
         for key in earlier | later
-        if earlier.get(key) != later.get(key)
+        if earlier.get(key) != later.get(key) and (key in earlier or "." in key)
     }
     return Comparison(against=against, changes=changes, settings=settings)
 
 
+def unchecked(old: Report, new: Report) -> Iterator[str]:
+    """What the comparison of two networks could not cover."""
+    if new.network and not (_scored(old) and _scored(new)) and _outputs_moved(old, new) is None:
+        yield (
+            "accuracy against the baseline, which has no outputs for the same inputs: "
+            "make both reports with the same --inputs, or with --labels"
+        )
+
+
+def _scored(report: Report) -> bool:
+    return bool(report.evaluation and report.evaluation.score)
+
+
+def _outputs_moved(old: Report, new: Report) -> float | None:
+    """The RMS change in the outputs, as a percentage of their standard deviation."""
+    was, now = old.evaluation, new.evaluation
+    if not was or not now or was.inputs_digest != now.inputs_digest:
+        return None
+    if not now.outputs or len(was.outputs) != len(now.outputs):
+        return None
+    distance = np.sqrt(np.mean(np.subtract(now.outputs, was.outputs) ** 2))
+    return float(100 * distance / (np.std(was.outputs) or distance or 1))
+
+
 def _sign(quantity: str) -> int:
-    """A clock is the one kind of figure that is worse when lower."""
-    return -1 if quantity.endswith("(MHz)") else 1
+    """A clock, an accuracy and a share of valid rows are worse when lower."""
+    return -1 if quantity.endswith(("(MHz)", "(%)")) else 1
 
 
 def _figures(report: Report, budget: Budget) -> Iterator[tuple[str, _Figure]]:
@@ -76,8 +114,13 @@ def _figures(report: Report, budget: Budget) -> Iterator[tuple[str, _Figure]]:
     }
     if cosim := report.cosim:
         for point in cosim.accuracy:
-            error = _Figure(point.rtl_deg, budget.error_tolerance_percent)
+            error = _Figure(point.rtl_deg, budget.error_tolerance_percent, budget.error_floor_deg)
             yield f"RTL error at {point.snr_db:g} dB (degrees)", error
+            # Reports that do not state the number of tones played at most this many.
+            tones = point.tones or max(report.config.get("cosim", {}).get("frames", 0) // 10, 16)
+            floor = max(budget.valid_tolerance_percent, 100 / tones)  # one row may always go
+            share = _Figure(min(100 * point.sources / tones, 100), 0, floor)
+            yield f"valid rows at {point.snr_db:g} dB (%)", share
         clocks |= {
             "latency": cosim.latency_clocks,
             "frame interval": cosim.interval_clocks,
@@ -87,6 +130,16 @@ def _figures(report: Report, budget: Budget) -> Iterator[tuple[str, _Figure]]:
             clocks[f"last record, {case.replace('_', ' ')}"] = at.last_clocks
             if case != "built":
                 clocks[f"first record, {case.replace('_', ' ')}"] = at.first_clocks
+    if report.evaluation and (score := report.evaluation.score):
+        by_error = (budget.error_tolerance_percent, 0)
+        gate = by_error if score.metric == "RMS error" else (0, budget.accuracy_tolerance_percent)
+        yield _SCORE + score.metric, _Figure(score.hardware, *gate)
+    if report.hls and (estimate := report.hls.estimate):
+        clocks["HLS project's estimated latency"] = estimate.latency_clocks
+        clocks["HLS project's estimated interval"] = estimate.interval_clocks
+        for name in ("dsp", "bram36"):
+            figure = _Figure(getattr(estimate, name), budget.area_tolerance_percent)
+            yield f"HLS project's estimated {RESOURCES[name]}", figure
     for name, count in clocks.items():
         if count is not None:
             yield f"{name} (clocks)", _Figure(count, budget.latency_tolerance_percent)
@@ -116,23 +169,38 @@ def _vendor_figures(report: Report, budget: Budget) -> Iterator[tuple[str, _Figu
 
 
 def _settings(report: Report) -> dict[str, object]:
-    """What could explain a change: the configuration and the tools."""
+    """What could explain a change: the configuration, the tools and the model."""
     settings = {
         f"{table}.{key}": value
         for table, keys in report.config.items()
         if isinstance(keys, dict) and table != "budget"
         for key, value in keys.items()
     }
-    return settings | {
-        "generator": report.generator,
-        "synthesis": report.synthesis.tool,
-        "simulator": report.regression.simulator,
-    }
+    digests = {"model": report.model_digest, "source": report.source_digest}
+    digests["inputs"] = report.evaluation.inputs_digest if report.evaluation else None
+    return (
+        settings
+        | {
+            "generator": report.generator,
+            "synthesis": report.synthesis.tool,
+            "simulator": report.regression.simulator,
+        }
+        | {name: digest[:12] for name, digest in digests.items() if digest}
+    )
 
 
 def shown(value: float) -> str:
     """A compared figure as text: counts in full, angles to four digits."""
     return amount(value) if value == round(value) else f"{value:.4g}"
+
+
+def allowance(change: Change) -> str:
+    """The tolerance or the floor, whichever allows more."""
+    if change.tolerance_percent is None:
+        return ""
+    if change.floor > change.tolerance_percent * (change.old or 0) / 100:
+        return f"{change.floor:.3g} {'points' if '(%' in change.quantity else 'degrees'}"
+    return f"{change.tolerance_percent:g} %"
 
 
 def regressions(comparison: Comparison) -> Iterator[str]:
@@ -142,11 +210,13 @@ def regressions(comparison: Comparison) -> Iterator[str]:
             continue
         if change.new is None:
             remedy = "; add --route" if change.quantity == FMAX else ""
+            if change.quantity.startswith(_SCORE):
+                remedy = "; add --inputs and --labels"
             if change.quantity.startswith(tuple(_VENDOR.values())):
                 remedy = "; build this design with the vendor's tools, and add --vendor"
             yield f"{change.quantity} is in {comparison.against} but was not measured now{remedy}"
         else:
             yield (
                 f"{change.quantity} went from {shown(change.old)} to {shown(change.new)}, past "
-                f"the tolerance of {change.tolerance_percent:g} %"
+                f"the tolerance of {allowance(change)}"
             )

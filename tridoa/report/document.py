@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tridoa.base.parts import RESOURCES, amount, is_series_7
-from tridoa.report import antenna_page, page, tables, vendor_tables
+from tridoa.report import (
+    antenna_page,
+    estimates,
+    evaluation,
+    page,
+    review_tables,
+    tables,
+    vendor_tables,
+)
 from tridoa.report.antenna_figures import AntennaReport
 from tridoa.report.model import Cosim, Report
 from tridoa.report.page import Headline, Picture, Section, Table
@@ -18,23 +26,23 @@ Item = str | Table | Picture
 def render(report: Report) -> str:
     """The whole report as one page that needs no other file."""
     sections: dict[str, Sequence[Item]] = {
+        "Review": [review_tables.origin(report), *_overview(report)],
         "Notes": [" ".join(report.notes)] if report.notes else [],
         "Changes": tables.comparison(report.comparison) if report.comparison else [],
         "Antennas": [*_antennas(report.antenna)] if report.antenna else [],
-        "Accuracy": [*_accuracy(report.cosim)] if report.cosim else [],
+        "Accuracy": [*_accuracy(report.cosim)] if report.cosim else [*_evaluation(report)],
         "Latency": [*_latency(report)],
-        "Network": [tables.layers(report.hls)] if report.hls and report.hls.layers else [],
+        "Network": [*_network(report)],
         "Area": [*_area(report)],
         "Timing": [*_timing(report)],
         "Vendor tools": vendor_tables.tables(report.vendor) if report.vendor else [NO_VENDOR],
-        "Checks": [tables.tests(report), tables.checks(report)],
+        "Checks": [tables.tests(report), tables.checks(report), *review_tables.details(report)],
         "Configuration": [tables.settings(report)],
     }
     subtitle = [
         f"{report.part} at {report.clock_mhz:g} MHz",
         report.build_id and f"build identifier {report.build_id}",
-        f"Verilog {report.verilog_digest[:12]}",
-        report.generator,
+        f"{report.date:%Y-%m-%d}" if report.date else None,
     ]
     return page.render(
         report.name,
@@ -54,12 +62,15 @@ def _headlines(report: Report) -> Iterator[Headline]:
         at = min(report.cosim.accuracy, key=lambda at: abs(at.snr_db - HEADLINE_SNR_DB))
         source = f"bound {at.bound_deg:.3g}°\n{simulator}"
         yield Headline(f"RMS error at {at.snr_db:g} dB", f"{at.rtl_deg:.3g}°", source)
+    elif report.evaluation and (score := report.evaluation.score):
+        source = f"Keras {score.keras:.4g}\n{score.rows:,} labels"
+        yield Headline(score.heading, f"{score.hardware:.4g}", source)
     clocks = report.regression.latency_clocks
     time = tables.duration(clocks, report.clock_mhz)
-    source = f"{clocks:,} clocks" + "\nbuilt settings" * bool(report.cosim)
+    source = f"{clocks:,} clocks\nbuilt settings" if report.cosim else f"{clocks:,} clocks"
     yield Headline("First record" if report.cosim else "Latency", time, f"{source}\n{simulator}")
     if report.route and report.route.fmax_mhz:
-        device = report.route.device + ", capped" * bool(report.route.capped_by)
+        device = report.route.device + (", capped" if report.route.capped_by else "")
         source = f"{device}\n{report.route.tool.partition(' after')[0]}"
         yield Headline("Routed Fmax", f"{report.route.fmax_mhz:g} MHz", source)
     elif report.route is None:
@@ -69,6 +80,19 @@ def _headlines(report: Report) -> Iterator[Headline]:
         if report.capacity:
             source = f"{tables.share(used, getattr(report.capacity, name))} of the part\n{source}"
         yield Headline(RESOURCES[name], amount(used), source)
+
+
+def _overview(report: Report) -> list[Table]:
+    return [review_tables.overview(report)] if report.cosim else []
+
+
+def _evaluation(report: Report) -> Iterator[Item]:
+    from tridoa.report import plots  # matplotlib is slow to import
+
+    if report.evaluation and report.evaluation.score:
+        yield evaluation.score_table(report.evaluation.score)
+    if report.evaluation and (ranges := report.evaluation.ranges):
+        yield from (plots.layer_ranges(ranges), evaluation.range_table(ranges))
 
 
 def _antennas(report: AntennaReport) -> Iterator[Item]:
@@ -102,6 +126,13 @@ def _latency(report: Report) -> Iterator[Item]:
         yield f"The full-rate run took {cosim.frames:,} frames and gave {cosim.records:,} records."
         if cosim.block_latency_clocks:
             yield tables.block_latency(cosim, report.clock_mhz)
+
+
+def _network(report: Report) -> Iterator[Item]:
+    if report.hls and report.hls.layers:
+        yield tables.layers(report.hls)
+    if report.hls and report.hls.estimate:
+        yield estimates.table(report, report.hls.estimate)
 
 
 def _area(report: Report) -> Iterator[Item]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -10,9 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tridoa.base.delimited import reading_text
 from tridoa.base.errors import TridoaError
 from tridoa.base.parts import Area
+from tridoa.hls.estimate import Estimate
 from tridoa.report.antenna_figures import AntennaReport
+from tridoa.report.evaluation import Evaluation
 from tridoa.report.vendor.finding import Finding
 from tridoa.sim.network.outcome import NetworkCheck
+from tridoa.sim.verification import Verification
 from tridoa.synthesis.lint import Lint
 from tridoa.synthesis.route import Route
 from tridoa.synthesis.xilinx import Synthesis
@@ -34,7 +38,7 @@ class Test(_Data):
 
 
 class Latency(_Data):
-    """From a record's last sample to the first beat of its first and of its last source."""
+    """From an integration's last sample to the first beat of its first and last records."""
 
     first_clocks: int
     last_clocks: int
@@ -46,7 +50,8 @@ class Accuracy(_Data):
     """RMS errors against the truth at one SNR, and the RTL's RMS angle from the float chain."""
 
     snr_db: float
-    sources: int
+    sources: int = Field(description="valid in both the RTL and the float chain")
+    tones: int | None = Field(default=None, gt=0, description="that were played")
     bound_deg: float
     float_deg: float
     quantised_deg: float
@@ -72,6 +77,13 @@ class Sky(_Data):
     azimuth_deg: list[float]
     elevation_deg: list[float]
     error_deg: list[float]
+
+
+class NearDecision(_Data):
+    """Rows held to the float reference, and those excused in a flag or in being there."""
+
+    rows: int
+    differing: int
 
 
 class _Regression(_Data):
@@ -101,6 +113,7 @@ class Cosim(_Regression):
     accuracy: list[Accuracy]
     sky: Sky
     paper_test_point: PaperPoint | None = None
+    near_decision: NearDecision | None = None
 
 
 class QKerasGap(_Data):
@@ -132,6 +145,7 @@ class Hls(_Data):
     qkeras: QKerasGap
     layers: list[NetworkLayer] = []
     rounding: list[str] = []
+    estimate: Estimate | None = None
 
 
 class Change(_Data):
@@ -141,6 +155,7 @@ class Change(_Data):
     old: float | None
     new: float | None
     tolerance_percent: float | None
+    floor: float = Field(default=0, description="a change that passes, whatever its percentage")
     regressed: bool
 
 
@@ -157,6 +172,9 @@ class Report(_Data):
 
     format: Literal[1]
     generator: str
+    date: datetime | None = None
+    source_digest: str | None = None
+    model_digest: str | None = None
     name: str
     verilog_digest: str
     build_id: str | None = None
@@ -172,6 +190,8 @@ class Report(_Data):
     cosim: Cosim | None = None
     antenna: AntennaReport | None = None
     network: NetworkRun | None = None
+    evaluation: Evaluation | None = None
+    verification: list[Verification] = []
     vendor: list[Finding] = []
     comparison: Comparison | None = None
     notes: list[str] = []
@@ -192,11 +212,11 @@ class Report(_Data):
         return regression.network if isinstance(regression, Cosim) else regression
 
 
-Stored = TypeVar("Stored", Report, Cosim, Hls)
+Stored = TypeVar("Stored", Report, Cosim, Hls, Verification)
 
 
 def read(kind: type[Stored], path: Path) -> Stored:
-    """A report.json, cosim.json or hls.json, or one line on why the file is not one."""
+    """A stored result, or one line on why the file is not one."""
     if not path.is_file():
         raise TridoaError(f"{path} is not a file")
     if path.stat().st_size > MAX_JSON_MB * 2**20:

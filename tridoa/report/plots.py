@@ -1,4 +1,4 @@
-"""The two plots of accuracy."""
+"""The plots of a core's accuracy, and of a converted model's ranges."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.projections.polar import PolarAxes
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from tridoa.report import page
+from tridoa.report.evaluation import LayerRange
 from tridoa.report.model import Accuracy, Sky
 
 _SOURCES_PER_CELL = 30
@@ -89,6 +91,33 @@ def sky_map(sky: Sky) -> page.Picture:
             f"{sky.snr_db:g} dB, with the core's own averaging. The worst is "
             f"{max(sky.error_deg):.2g}°. Cells have equal solid angle; azimuth runs round the "
             "edge, and the zenith is in the middle."
+        )
+        return page.embed(figure, caption)
+
+
+def layer_ranges(ranges: list[LayerRange]) -> page.Picture:
+    """A histogram of each layer's magnitudes, by octave, over the span of its type."""
+    with page.figure(9, 1 + 0.5 * len(ranges)) as figure:
+        axes = figure.subplots()
+        for row, each in enumerate(ranges):
+            form = each.type
+            step, top = -form.fraction, form.width - form.signed - form.fraction
+            axes.barh(-row, top - step, 0.86, left=step, color="#dde2e7")
+            octaves, counts = np.array([*each.octaves]), np.array([*each.octaves.values()])
+            heights = 0.06 + 0.8 * counts / counts.max(initial=1)  # a rare value still shows
+            colours = [page.COLOURS[1] if n >= top else page.COLOURS[0] for n in each.octaves]
+            axes.bar(octaves + 0.5, heights, 0.9, bottom=-row - 0.43, color=colours)
+        rows = -np.arange(len(ranges))
+        axes.set_yticks(rows, [f"{r.name[-40:]}\n{r.type}" for r in ranges], parse_math=False)
+        saturated = [f"{each.saturated} saturated" for each in ranges]
+        axes.secondary_yaxis("right").set_yticks(rows, saturated)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_formatter("$2^{{{x:.0f}}}$")
+        axes.set(xlabel="Magnitude", ylim=(0.5 - len(ranges), 0.5))
+        axes.grid(visible=False, axis="y")
+        caption = (
+            "Each layer's values on your inputs, without zeros. Grey is its type, from one step to "
+            "full scale. Orange values are too large for it, and any to its left under a step."
         )
         return page.embed(figure, caption)
 

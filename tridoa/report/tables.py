@@ -41,20 +41,11 @@ def accuracy(cosim: Cosim) -> Table:
             f"{deg:.4f}" for deg in (at.bound_deg, at.float_deg, at.quantised_deg, at.rtl_deg)
         ]
         ratio = f"{at.rtl_deg / at.bound_deg:.2f}" if at.bound_deg else ABSENT
-        rows.append(
-            [f"{at.snr_db:g}", f"{at.sources:,}", *errors, ratio, f"{at.rtl_to_float_deg:.4f}"]
-        )
+        counts = [f"{at.tones:,}" if at.tones else ABSENT, f"{at.sources:,}"]
+        rows.append([f"{at.snr_db:g}", *counts, *errors, ratio, f"{at.rtl_to_float_deg:.4f}"])
+    columns = ["SNR (dB)", "Tones", "Valid", "Bound", "Float", "Quantised", "RTL"]
     return Table(
-        [
-            "SNR (dB)",
-            "Sources",
-            "Bound",
-            "Float",
-            "Quantised",
-            "RTL",
-            "RTL / bound",
-            "RTL to float",
-        ],
+        [*columns, "RTL / bound", "RTL to float"],
         rows,
         f"RMS error in degrees beside the Cramér-Rao bound; RTL simulated by {cosim.simulator}",
         labels=0,
@@ -92,7 +83,7 @@ def latency(report: Report) -> Table:
 
 
 def record_latency(cosim: Cosim, clock_mhz: float, *, settings: bool = True) -> Table:
-    """The first and the last record of a frame, as built and under the worst legal settings."""
+    """An integration's first and last record, as built and under the worst legal settings."""
     rows = []
     for case, at in cosim.latency.items():
         row = [LATENCY_CASES.get(case, case), *[at.settings] * settings, f"{at.records:,}"]
@@ -250,6 +241,10 @@ def checks(report: Report) -> Table:
     origin = "vendor-built" if regression.vendor_rtl else "tridoa's"
     result = f"{network.mismatches:,} mismatches in {network.vectors:,} vectors"
     rows.append([f"{origin} network RTL equals the C simulation", regression.simulator, result])
+    if report.cosim and (near := report.cosim.near_decision):
+        check = "a row differs from the float reference in a flag or in being there"
+        result = f"{near.differing:,} such rows in {near.rows:,}"
+        rows.append([f"{check} only near a decision", regression.simulator, result])
     rows += [
         ["no latch, loop or multiple driver", lint.tool, finding]
         for lint in report.lint
@@ -269,7 +264,7 @@ def comparison(comparison: Comparison) -> list[Table | str]:
                 change.quantity,
                 *(ABSENT if value is None else changes.shown(value) for value in (old, new)),
                 f"{100 * (new - old) / old:+.1f} %" if old and new is not None else ABSENT,
-                "" if tolerance is None else f"{tolerance:g} %",
+                changes.allowance(change),
                 "WORSE" if change.regressed else "" if None in (tolerance, old) else "ok",
             ]
         )

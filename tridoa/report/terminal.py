@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tridoa.report import antenna_page, tables, vendor_tables
+from tridoa.report import antenna_page, estimates, evaluation, review_tables, tables, vendor_tables
 from tridoa.report.model import Report
 from tridoa.report.page import Table
 from tridoa.report.vendor.finding import Finding
@@ -15,10 +15,16 @@ def summary(report: Report) -> str:
     shown: list[Table | str] = [tables.accuracy(report.cosim)] if report.cosim else []
     if report.antenna:
         shown.append(antenna_page.scenes(report.antenna))
+    if report.evaluation and report.evaluation.score:
+        shown.append(evaluation.score_table(report.evaluation.score))
+    if report.evaluation and report.evaluation.ranges:
+        shown.append(evaluation.range_table(report.evaluation.ranges))
     if report.cosim and report.cosim.latency:
         shown.append(tables.record_latency(report.cosim, report.clock_mhz, settings=False))
     if report.hls and report.hls.layers:
         shown.append(tables.layers(report.hls))
+    if report.hls and report.hls.estimate:
+        shown.append(estimates.table(report, report.hls.estimate))
     shown += [tables.latency(report), tables.area(report), *vendor_tables.tables(report.vendor)]
     if report.comparison:
         shown += tables.comparison(report.comparison)
@@ -44,6 +50,7 @@ def summary(report: Report) -> str:
             for lint in report.lint
         )
     )
+    lines += [f"{review_tables.TITLES[each.kind]}: {each.summary}" for each in report.verification]
     if report.build_id:
         lines.append(f"Build identifier {report.build_id}")
     lines += [f"Not checked: {each}" for each in report.unchecked]

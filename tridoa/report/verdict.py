@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tridoa.base import parts
 from tridoa.base.errors import TridoaError
 from tridoa.config.budget import Budget
-from tridoa.report import changes
+from tridoa.report import changes, estimates
 from tridoa.report.model import Report
 from tridoa.report.vendor.finding import CORE_WITH_VENDOR_NETWORK, faults
 
@@ -30,6 +30,7 @@ def failures(report: Report, budget: Budget) -> Iterator[str]:
     latency = report.regression.latency_clocks
     if budget.latency_clocks is not None and latency > budget.latency_clocks:
         yield f"over budget: a latency of {latency:,} clocks against {budget.latency_clocks:,}"
+    yield from estimates.failures(report, budget)
 
     if route := report.route:
         if route.fmax_mhz is None:
@@ -51,6 +52,11 @@ def failures(report: Report, budget: Budget) -> Iterator[str]:
             yield f"the cocotb test {test.name} failed"
     if network.mismatches:
         yield f"the network differs from its C simulation {network.mismatches:,} times"
+    if report.evaluation and report.evaluation.score:
+        yield from filter(None, [report.evaluation.score.shortfall(budget)])
+    for each in report.verification:
+        if not each.passed:
+            yield f"{each.kind} failed: {each.summary}"
     yield from faults(report.vendor)
     if report.comparison:
         yield from changes.regressions(report.comparison)
@@ -65,12 +71,15 @@ def unchecked(report: Report) -> Iterator[str]:
     }
     if report.capacity is None and "utilisation" not in measured:
         yield f"whether the design fits: {parts.unlisted(report.part)}"
+    yield from estimates.unchecked(report)
     if "timing" not in measured:
         target = f"timing on {report.part} at {report.clock_mhz:g} MHz"
         if report.route:
             yield f"{target}: the design was routed only on a Lattice {report.route.device}"
         else:
             yield f"{target}: nothing was placed and routed (--route, or --vendor)"
+    if report.network and not (report.evaluation and report.evaluation.score):
+        yield "the model's accuracy (--inputs and --labels)"
     if not report.regression.vendor_rtl:
         yield "the Verilog that HLS builds from the C++: the network simulated is tridoa's own"
 
