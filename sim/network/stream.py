@@ -21,7 +21,6 @@ from tridoa.hls.proving import csim, vectors
 from tridoa.network.fixed_point import Codes
 from tridoa.network.integer import Network
 from tridoa.sim.harness import runner
-from tridoa.sim.network.cases import PATIENCE_CLOCKS
 from tridoa.sim.network.outcome import NetworkCheck
 
 _JOB = "TRIDOA_STREAM_JOB"
@@ -69,7 +68,7 @@ class StreamBench:
 
     async def expect(self, batch: Codes) -> None:
         """The next packet must be the results of these inputs, and end with the last of them."""
-        clocks = PATIENCE_CLOCKS + 20 * len(batch) * self.round_trip_clocks
+        clocks = 20 * len(batch) * (self.round_trip_clocks + 5)
         got = bytes((await with_timeout(self.sink.recv(), _PERIOD_NS * clocks, "ns")).tdata)
         wanted = packed(self.simulation(batch), self.sent)
         assert len(got) == len(wanted), f"tlast came after {len(got)} bytes, not {len(wanted)}"

@@ -16,6 +16,7 @@ from tridoa.network.integer import Network
 from tridoa.report import model
 from tridoa.sim.harness import runner
 from tridoa.sim.network import against_csim as regression
+from tridoa.sim.network import stream
 
 TOP = 127 / 128
 WEIGHTS = "quantized_bits(8,0,alpha=1)"
@@ -131,6 +132,8 @@ def test_the_report(converted, tmp_path, capsys):
     assert report.network.vectors > 1000 and report.synthesis.total.lut > 0
     cases = runner.read_results(tmp_path / "cosim/results.xml")
     assert [case.passed for case in cases] == [True] * 6
+    ranges = [(r.least, r.greatest, r.saturated_share) for r in report.evaluation.ranges]
+    assert ranges == [(-40, 200, 0.4), (-64 * TOP, 64, 0)]
 
 
 def test_no_name_reaches_the_sources(converted):
@@ -152,6 +155,7 @@ def test_no_name_reaches_the_sources(converted):
         (["--module", "network_bench"], "that of the test bench"),
         (["--module", "a; b"], "must be a letter"),
         (["--vendor-rtl", "absent"], "absent is not a folder"),
+        (["--labels", "absent.npy"], "absent.npy is not a .npy file"),
     ],
 )
 def test_a_refusal_leaves_nothing(converted, tmp_path, capsys, options, cause):
@@ -167,6 +171,14 @@ def test_someone_else_s_files_are_safe(converted, tmp_path, capsys):
     assert (tmp_path / "report.html").read_text() == "mine"
 
 
+def test_a_wrapper_that_starts_the_network_with_its_queue_full_is_caught(converted, tmp_path):
+    sources = {path.name: path.read_text() for path in converted.output.glob("stream/*.v")}
+    top, figures = "tridoa_network_axis", model.load(converted.output / "report.json").network
+    sources[f"{top}.v"], count = re.subn(r"(assign start = full) & \w+", r"\1", sources[f"{top}.v"])
+    cases = stream.check(converted.project, top, sources, tmp_path, figures)
+    assert count == 1 and not cases[0].passed
+
+
 def test_vivado_s_rtl_in_the_network_s_place(converted, tmp_path, capsys):
     output = shutil.copytree(converted.output, tmp_path / "out")
     verilog = converted.stand_in(output / "hls", "_V")
@@ -174,6 +186,7 @@ def test_vivado_s_rtl_in_the_network_s_place(converted, tmp_path, capsys):
     run = model.load(output / "report.json").network
     assert (run.vendor_rtl, run.mismatches, run.latency_clocks, run.interval_clocks) == (1, 0, 3, 1)
 
+    assert (output / "stream/myproject.v").is_file()
     rom = verilog / "weights_rom.dat"
     rom.write_text(rom.read_text().replace("29\n", "28\n"))
     assert converted.again(output, "--vendor-rtl", output / "hls") == 1

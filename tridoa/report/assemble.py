@@ -17,14 +17,15 @@ from typing import get_args
 from tridoa.base import files, parts, toolchain
 from tridoa.base.fingerprint import fingerprint
 from tridoa.config import Config
+from tridoa.network import trained
 from tridoa.report import antenna, changes, document, model, verdict
 from tridoa.report.evaluation import Evaluation
 from tridoa.report.vendor import folder as vendor_folder
 from tridoa.report.vendor.finding import Finding
 from tridoa.sim import verification
+from tridoa.sky.model import model_of
 from tridoa.synthesis import lint, xilinx, yosys
 from tridoa.synthesis import route as routing
-from tridoa.training import trained
 
 JSON, HTML = "report.json", "report.html"
 
@@ -86,7 +87,7 @@ def build(
         cosim.build_id or json.loads((run / "firmware" / "core.json").read_bytes())["build_id"]
     )
     update = {"build_id": build_id, "hls": hls, "cosim": cosim, "vendor": findings}
-    if config.instrument.patterns:
+    if model_of(config.instrument).has_pattern:
         update["antenna"] = antenna.measure(run, config)
     more = {"notes": hls.rounding, "verification": current, "unchecked": stale}
     report = report.model_copy(update=update | more)
