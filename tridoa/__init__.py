@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from tridoa.calibration import calibrate as calibrate
     from tridoa.captures import open_capture as open_capture
     from tridoa.config import Config as Config
-    from tridoa.engines.locating import locate as locate
     from tridoa.engines.locating import measure_background as measure_background
     from tridoa.engines.locator import Locator as Locator
+    from tridoa.engines.scan import locate as locate
     from tridoa.firmware.interface.records import decode as decode
     from tridoa.firmware.interface.settings import Settings as Settings
     from tridoa.results.flags import Flag as Flag
@@ -37,7 +37,7 @@ _HOMES = {
     "calibrate": "calibration",
     "decode": "firmware.interface.records",
     "emitters": "survey",
-    "locate": "engines.locating",
+    "locate": "engines.scan",
     "measure_background": "engines.locating",
     "open_capture": "captures",
 }

@@ -10,7 +10,7 @@ from tridoa import cli
 from tridoa.base.errors import TridoaError
 from tridoa.bench import Figure, bench, timing
 from tridoa.bench.workload import SAMPLE_RATE_HZ, Workload
-from tridoa.engines.locating import locate
+from tridoa.engines.scan import locate
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from functools import partial
 from tridoa.bench import timing
 from tridoa.bench.results import RATE, Figure
 from tridoa.bench.workload import PAPER, SAMPLE_RATE_HZ, SMALL_FRAMES, Workload
-from tridoa.engines.locating import locate
+from tridoa.engines.scan import locate
 
 # The engines that have targets, and the least ratio of their frame rate to the paper's network's.
 TARGETS = {"float": 5, "fixed": 4}

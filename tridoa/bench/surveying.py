@@ -15,7 +15,7 @@ from tridoa.bench import timing
 from tridoa.bench.results import RATE, Figure
 from tridoa.bench.workload import SAMPLE_RATE_HZ, SMALL_FRAMES, Workload
 from tridoa.config import Config
-from tridoa.engines.locating import locate
+from tridoa.engines.scan import locate
 from tridoa.firmware.boards import protocol
 from tridoa.firmware.interface.records import RECORD, decode, parse
 from tridoa.firmware.interface.settings import Settings

@@ -14,8 +14,7 @@ from tridoa.config import file
 from tridoa.engines.names import ENGINES
 
 if TYPE_CHECKING:
-    from tridoa.captures import Capture
-    from tridoa.engines.locator import Locator
+    from tridoa.engines.scan import Scan
 
 OUTPUTS = {"output": "rows", "emitters": "emitters", "plot": "plot"}  # option: kind of file
 
@@ -48,8 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     from tridoa.base.files import output_file
     from tridoa.base.kernel import start_without_blas
-    from tridoa.engines.locating import prepared
     from tridoa.engines.options import KEYWORDS
+    from tridoa.engines.scan import scanning
 
     named = _outputs(args)
     start_without_blas()
@@ -59,7 +58,7 @@ def main(args: argparse.Namespace) -> None:
         options = {key: value for key, value in vars(args).items() if key in KEYWORDS}
         options["config"] = file.chosen(args.config, args.build)
         source = args.capture if len(args.capture) > 1 else args.capture[0]
-        summary = _write(*stack.enter_context(prepared(source, **options)), files, args)
+        summary = _write(stack.enter_context(scanning(source, **options)), files, args)
     for line in summary:
         log.info("%s", line)
 
@@ -83,17 +82,14 @@ def _outputs(args: argparse.Namespace) -> dict[str, Path]:
     return named
 
 
-def _write(
-    capture: Capture, locator: Locator, files: dict[str, Path], args: argparse.Namespace
-) -> list[str]:
+def _write(scan: Scan, files: dict[str, Path], args: argparse.Namespace) -> list[str]:
     """Stream the rows into everything that was asked for, and return the summary."""
-    from tridoa.engines.locating import stream
     from tridoa.output.writing import format_of, open_table
     from tridoa.results.columns import About
     from tridoa.results.rows import ROWS
     from tridoa.survey import summary
 
-    counts = summary.Counts()
+    capture, locator, counts = scan.source, scan.locator, summary.Counts()
     describes = any(format_of(files.get(key)) != "CSV" for key in ("output", "emitters"))
     settings = summary.settings(capture, locator, args.background) if describes else {}
     about = About(capture.about.start_time, settings)
@@ -118,7 +114,7 @@ def _write(
         takers.append(picture.add)
 
     with open_table(files.get("output"), ROWS, about) as write:
-        for block in stream(capture, locator, watch=watch):
+        for block in scan.rows(watch):
             for take in (write, *takers):
                 take(block)
     if "emitters" in files or "plot" in files:

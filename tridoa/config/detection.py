@@ -19,7 +19,7 @@ class Detection(Section):
         default=None,
         ge=1,
         le=MAX_AVERAGE,
-        description="frames per record; by default the fewest with which the core keeps up",
+        description="frames per integration; by default the fewest with which the core keeps up",
         examples=[1],
     )
     every_bin: bool = Field(default=False, description="report every bin instead of peaks")

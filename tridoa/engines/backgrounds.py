@@ -12,7 +12,7 @@ from tridoa.estimator.background import Background
 
 
 @dataclass(frozen=True, eq=False)
-class Measured(Background):
+class QuietCapture(Background):
     config: Config
     scale: Scale
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import mmap
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -17,11 +17,11 @@ from tridoa.base import machine
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log, task
 from tridoa.captures import Block, Capture, Source, open_capture
-from tridoa.config import Config, file
-from tridoa.engines.backgrounds import Measured
+from tridoa.config import Config
+from tridoa.engines.backgrounds import QuietCapture
 from tridoa.engines.fitting import config_for, reaching_down
 from tridoa.engines.locator import Locator
-from tridoa.engines.options import Options, split
+from tridoa.engines.options import Options, config_of, split
 from tridoa.estimator.background import Background
 from tridoa.results.rows import Rows
 
@@ -29,30 +29,12 @@ BLOCK_SAMPLES = 2**20
 EVERY_BIN_FRAMES = 16  # per block: each of those makes a row of every bin
 RTL_BLOCK_SAMPLES = 2**22  # each block starts a simulator
 MAX_THREADS = 4
-SAMPLES_IN_FLIGHT = 2**24  # bounds memory when one record is longer than a block
-MAX_RECORD = 2**26  # samples, which an engine takes all at once
+SAMPLES_IN_FLIGHT = 2**24  # bounds memory when one integration is longer than a block
+MAX_INTEGRATION = 2**26  # samples, which an engine takes all at once
+SPARE_BYTES = 2**28  # for threads, spectra, the compiler and BLAS
 THREADLESS = ("hls", "rtl", "board")  # not safe, or not easy to interrupt, on other threads
 
 Watch = Callable[[int, Block, NDArray[np.float64]], object]
-
-_default = lru_cache(maxsize=1)(Config)
-
-
-def locate(source: Source, **options: Unpack[Options]) -> Rows:
-    """Find the sources in a capture: a file, a file for each channel, or an array (samples, 3).
-
-    Returns a structured array with a row for each source in each integration; see `tridoa.ROW`.
-    The keywords follow the options of `tridoa locate`:
-
-    - `engine`, `config`, `build`, `background` and `port`;
-    - `band` (or `band_hz`), `frame_length`, `average`, `max_sources`, `every_bin`, `decimation`,
-      `tune_hz`, `hemisphere`, `antennas`, `gain_tolerance_db`, `delay_tolerance_ns` and
-      `adc_shift`, which override the configuration;
-    - those of `tridoa.open_capture`, such as `sample_rate_hz`.
-    """
-    with prepared(source, **options) as (capture, locator):
-        blocks = list(stream(capture, locator))
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 @contextmanager
@@ -61,13 +43,12 @@ def prepared(source: Source, **options: Unpack[Options]) -> Iterator[tuple[Captu
     overrides, reading = split(options)
     engine, build, port = options.get("engine", "fixed"), options.get("build"), options.get("port")
     background = options.get("background")
-    config = options.get("config") or (file.chosen(None, Path(build)) if build else _default())
-    bits = reading.get("adc_bits")
+    config, bits = config_of(options), reading.get("adc_bits")
     if "adc_shift" in overrides:  # it and the width must fit the lane together
         width = bits or config.instrument.adc_bits
         config = config.replace(instrument={"adc_bits": width, "adc_shift": overrides["adc_shift"]})
     instrument = config.instrument
-    is_set = isinstance(background, Measured) and (
+    is_set = isinstance(background, QuietCapture) and (
         background.config.instrument.rails == instrument.rails
     )
     may_widen = engine != "board" and not is_set
@@ -80,7 +61,7 @@ def prepared(source: Source, **options: Unpack[Options]) -> Iterator[tuple[Captu
             config = reaching_down(capture, config)
         if config.tuner.decimation > 1:
             capture.leave_headroom()
-        if isinstance(background, Measured):
+        if isinstance(background, QuietCapture):
             background.check(config)
             background.check_scale(capture.scale, capture.name)
         elif background is not None and not isinstance(background, Background):
@@ -113,7 +94,7 @@ def measure_background(
     It is in the capture's counts. So for volts, or integers wider than the ADC, fix the scale of
     this capture and of those that it will serve with `full_scale` or `adc_bits`.
     """
-    config = config or _default()
+    config = config_of({"config": config})
     with open_capture(source, instrument=config.instrument, **capture_options) as capture:
         return _measured(capture, config_for(capture, config))
 
@@ -122,47 +103,46 @@ def _measured(capture: Capture, config: Config) -> Background:
     length = config.frame_samples
     with task("background"):
         found = Background.measure(capture.blocks(length, max(BLOCK_SAMPLES // length, 1)), config)
-    return Measured(found.matrix, found.error, config, capture.scale)
+    return QuietCapture(found.matrix, found.error, config, capture.scale)
 
 
 class _Job(NamedTuple):
     start: int  # among the real samples
-    block: Block  # of whole records
+    block: Block  # of whole integrations
     offsets_db: NDArray[np.float64]  # for the power of each
 
 
 def stream(capture: Capture, locator: Locator, watch: Watch | None = None) -> Iterator[Rows]:
     """The capture's rows, in order, a block at a time. Memory does not grow with its length.
 
-    `watch` sees each block first: its start_sample, its counts and marks, and for each record
-    what to add to a power in dB that is found from them.
+    `watch` sees each block first: its start_sample, its counts and marks, and for each
+    integration what to add to a power in dB that is found from them.
     """
     length, average = locator.config.frame_samples, locator.settings.average
-    record = locator.record_samples
+    span = locator.record_samples
     frames = capture.samples // length
-    if record > MAX_RECORD:
+    if span > MAX_INTEGRATION:
         raise TridoaError(
-            f"a record of {average} frames would take {6 * record / 1e6:,.0f} MB; "
-            f"at this frame length, use --average {MAX_RECORD // length} or less"
+            f"an integration of {average} frames would take {6 * span / 1e6:,.0f} MB; "
+            f"at this frame length, use --average {MAX_INTEGRATION // length} or less"
         )
     if 0 < frames < average:
         raise TridoaError(
-            f"{capture.name} is too short: it has {capture.about.samples} samples, and a record of "
-            f"{average} frames takes {record // capture.ratio}"
+            f"{capture.name} is too short: it has {capture.about.samples} samples, and an "
+            f"integration of {average} frames takes {span // capture.ratio}"
         )
     if frames % average:
-        log.info("frames left out at the end, too few for a record: %d", frames % average)
-    if (
-        average > 1
-        and capture.about.gaps
-        and capture.unbroken(record) < capture.unbroken(length) / 2
-    ):
-        log.warning("most records run across a gap, and are flagged; lower --average")
+        log.info("frames left out at the end, too few for an integration: %d", frames % average)
+    if average > 1 and capture.about.gaps and capture.unbroken(span) < capture.unbroken(length) / 2:
+        log.warning("most integrations run across a gap, and are flagged; lower --average")
     # The tuner starts afresh with each block, so behind one every engine must get the same blocks.
     long_blocks = locator.engine == "rtl" or locator.settings.decimation > 1
-    records = max((RTL_BLOCK_SAMPLES if long_blocks else BLOCK_SAMPLES) // record, 1)
+    count = max((RTL_BLOCK_SAMPLES if long_blocks else BLOCK_SAMPLES) // span, 1)
     if locator.settings.every_bin and not long_blocks:
-        records = min(records, EVERY_BIN_FRAMES)
+        count = min(count, EVERY_BIN_FRAMES)
+
+    if capture.samples > BLOCK_SAMPLES:
+        _check_memory(count * span)
 
     def work(job: _Job) -> Rows:
         rows = locator.rows(*job.block)
@@ -171,7 +151,7 @@ def stream(capture: Capture, locator: Locator, watch: Watch | None = None) -> It
 
             mirrors.flag(rows, job.block.counts, locator.config, average)
         if job.offsets_db.any():
-            rows["power_dbfs"] += job.offsets_db[rows["start_sample"] // record]
+            rows["power_dbfs"] += job.offsets_db[rows["start_sample"] // span]
         rows["start_sample"] = (rows["start_sample"] + job.start) // capture.ratio
         rows["time_s"], rows["time_utc"] = capture.times(rows["start_sample"])
         return rows
@@ -181,30 +161,40 @@ def stream(capture: Capture, locator: Locator, watch: Watch | None = None) -> It
             watch(job.start // capture.ratio, job.block, job.offsets_db)
         return job
 
-    jobs = map(watched, _jobs(capture, locator, records))
-    if frames <= records * average:
+    jobs = map(watched, _jobs(capture, locator, count))
+    if frames <= count * average:
         yield from map(work, jobs)
         return
-    threads = min(machine.cores(), MAX_THREADS, SAMPLES_IN_FLIGHT // (records * record))
+    threads = min(machine.cores(), MAX_THREADS, SAMPLES_IN_FLIGHT // (count * span))
     with task("locate", frames, " frames") as advance:
         for rows in _in_order(work, jobs, 0 if locator.engine in THREADLESS else threads):
             yield rows
-            advance(records * average)
+            advance(count * average)
 
 
-def _jobs(capture: Capture, locator: Locator, records: int) -> Iterator[_Job]:
+def _check_memory(samples: int) -> None:
+    """Fail now if a block will not fit: BLAS spins, and LLVM aborts, when memory runs out."""
+    needed = 6 * samples + SPARE_BYTES
+    try:
+        mmap.mmap(-1, needed, mmap.MAP_PRIVATE).close()
+    except OSError:
+        remedy = "; lower --average or --frame-length" if samples > BLOCK_SAMPLES else ""
+        raise MemoryError(f"another {needed / 1e6:,.0f} MB are needed{remedy}") from None
+
+
+def _jobs(capture: Capture, locator: Locator, count: int) -> Iterator[_Job]:
     length, average = locator.config.frame_samples, locator.settings.average
-    record, start = locator.record_samples, 0
-    for counts, marks in capture.views(length, records * average, average):
-        if whole := len(counts) - len(counts) % record:
+    span, start = locator.record_samples, 0
+    for counts, marks in capture.views(length, count * average, average):
+        if whole := len(counts) - len(counts) % span:
             block = Block(counts[:whole], None if marks is None else marks[:whole])
             if locator.settings.background is None:
                 yield _Job(start, block, capture.amplify(block, start, length, average))
             else:  # which was measured at the capture's own scale
-                yield _Job(start, block, np.full(whole // record, capture.offset_db))
+                yield _Job(start, block, np.full(whole // span, capture.offset_db))
             del block
         start += whole
-        del counts, marks  # a long record must be gone before the next is read
+        del counts, marks  # a long integration must be gone before the next is read
 
 
 def _in_order(work: Callable[[_Job], Rows], jobs: Iterable[_Job], threads: int) -> Iterator[Rows]:

@@ -1,4 +1,4 @@
-"""A `Locator` turns whole records of samples into rows, with any one of the engines."""
+"""A `Locator` turns whole integrations into rows, with any one of the engines."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.config import Config
-from tridoa.engines.names import CLASSICAL_ENGINES, ENGINES
+from tridoa.engines.names import CLASSICAL_ENGINES, ENGINES, FLOAT_ENGINES
 from tridoa.estimator.background import Background
 from tridoa.firmware.interface.records import Records, decode
 from tridoa.firmware.interface.settings import Settings
@@ -25,7 +25,8 @@ from tridoa.sky.model import model_of
 from tridoa.sky.observation import Observation
 
 if TYPE_CHECKING:
-    from tridoa.estimator.reference import Reference
+    from tridoa.estimator.reference import Method, Reference
+    from tridoa.firmware.bit_exact import Model
 
 Samples = NDArray[Any]
 Marks = NDArray[np.uint8] | None
@@ -35,7 +36,7 @@ class Locator:
     """Set up once, then called for block after block; from several threads if need be.
 
     `build` is a run's folder, whose networks replace the shipped ones. The sample rate is the
-    configuration's. A `background` is taken off every record. `port` is the board's.
+    configuration's. A `background` is taken off every integration. `port` is the board's.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Locator:
             log.warning("detection.mask_hz ends at %g Hz, far below the band; is it in hertz?", top)
         self.settings = Settings.for_host(self.config, background=background)
         self.record_samples = self.config.frame_samples * self.settings.average
+        self._rails = self.config.tuned.instrument.rails
         self._rows = self._engine()
 
     @cached_property
@@ -70,27 +72,47 @@ class Locator:
         settings = self.settings
         return Reference(self.config, settings.average, settings.antennas, settings.background)
 
-    def _engine(self) -> Callable[[Samples, Marks], Rows]:
-        if self.engine in CLASSICAL_ENGINES:
-            return self._classical
-        if self.engine == "float":
-            from tridoa.estimator.reference import network_method
-
-            return partial(self.reference.rows, network_method(self.config, self.trained))
+    @cached_property
+    def method(self) -> Method:
+        """How the engines `float` and `search` find a direction."""
         if self.engine == "search":
             from tridoa.estimator.pattern_search import Search
 
-            method = Search.of(self.config.instrument, self.settings.average)
-            return partial(self.reference.rows, method)
-        records, rails = self._core(), self.config.tuned.instrument.rails
-        return lambda counts, marks: decode(
-            records(counts, marks),
+            return Search.of(self.config.instrument, self.settings.average)
+        from tridoa.estimator.reference import network_method
+
+        return network_method(self.config, self.trained)
+
+    @cached_property
+    def model(self) -> Model:
+        """The core's integer model, for the engines `fixed` and `hls`."""
+        from tridoa.firmware.bit_exact import Model
+
+        predict = None
+        if self.engine == "hls":
+            from tridoa.hls import project
+
+            predict = project.compiled(self.trained.model_file, self.config.hls)
+        return Model(self.settings, self.trained.network, predict)
+
+    def decoded(self, records: Records) -> Rows:
+        """The rows for the records of a core with this configuration."""
+        return decode(
+            records,
             sample_rate_hz=self.config.instrument.sample_rate_hz,
             frame_length=self.config.core.frame_length,
             first_hz=self.config.instrument.offset_hz,
-            rails=rails,
+            rails=self._rails,
             decimation=self.config.tuner.decimation,
         )
+
+    def _engine(self) -> Callable[[Samples, Marks], Rows]:
+        if self.engine in CLASSICAL_ENGINES:
+            return self._classical
+        if self.engine in FLOAT_ENGINES:
+            return partial(self.reference.rows, self.method)
+        records = self._core()
+        return lambda counts, marks: self.decoded(records(counts, marks))
 
     def _core(self) -> Callable[[Samples, Marks], Records]:
         if self.engine == "board":
@@ -101,17 +123,10 @@ class Locator:
             from tridoa.sim.core.engine import Rtl
 
             return Rtl(self.config, self.settings, self.trained).records
-        from tridoa.firmware.bit_exact import Model
-
-        predict = None
-        if self.engine == "hls":
-            from tridoa.hls import project
-
-            predict = project.compiled(self.trained.model_file, self.config.hls)
-        return Model(self.settings, self.trained.network, predict).records
+        return self.model.records
 
     def rows(self, counts: Samples, marks: Marks = None) -> Rows:
-        """Locate the sources in ADC counts (n, 3), where n is a whole number of records.
+        """Locate the sources in ADC counts (n, 3), where n is a whole number of integrations.
 
         `marks` (n,) may flag samples as Flag.CLIPPED or Flag.GAP. Only the float and classical
         engines take fractions of a count.
@@ -121,7 +136,7 @@ class Locator:
             marks = np.ascontiguousarray(marks, np.uint8) & np.uint8(Flag.CLIPPED | Flag.GAP)
             if marks.shape != counts.shape[:1]:
                 raise TridoaError(f"marks must have shape ({len(counts)},), not {marks.shape}")
-        if self.engine not in ("float", "search", *CLASSICAL_ENGINES) and counts.dtype.kind == "f":
+        if self.engine not in FLOAT_ENGINES and counts.dtype.kind == "f":
             raise TridoaError(
                 f"engine {self.engine} takes whole counts; `locate` scales floats to them"
             )

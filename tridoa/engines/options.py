@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from tridoa.base.errors import TridoaError
 from tridoa.captures import Source, open_capture
-from tridoa.config import Config
+from tridoa.config import Config, file
 from tridoa.config.overrides import OPTIONS, Overrides
 from tridoa.estimator.background import Background
 
@@ -42,10 +43,17 @@ class Options(Overrides, total=False):
 
 
 KEYWORDS = {*Options.__annotations__, *READING}
+_default = cache(Config)
 
 
 class UnknownKeyword(TridoaError, TypeError):
     """A keyword that is none of the `Options`."""
+
+
+def config_of(options: Options) -> Config:
+    """The configuration that they name, without their overrides."""
+    build = options.get("build")
+    return options.get("config") or (file.chosen(None, Path(build)) if build else _default())
 
 
 def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

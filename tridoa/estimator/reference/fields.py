@@ -48,14 +48,12 @@ class Corrector:
         self.config, self.average = config, average
         self.antennas, self.background = antennas, background
 
-    def field(self, sources: Detections) -> Field:
-        """Take off the background, and take out the antennas."""
-        below, centre, above = np.sqrt(sources.powers.T + TINY)
-        offset = np.interp(np.maximum(below, above) / centre, *window.interpolation())
-        bins = sources.bins + offset * np.sign(above - below) * (
-            not self.config.detection.every_bin
-        )
-        hz = self.config.first_hz + bins * self.config.bin_hz
+    def field(self, sources: Detections, hz: Floats | None = None) -> Field:
+        """Take off the background, and take out the antennas.
+
+        With `hz`, the sources' frequencies, their `bins` only index the background.
+        """
+        hz = self._frequencies(sources) if hz is None else hz
         correction = np.asarray(np.linalg.inv(self.antennas.response_at(hz)), np.complex128)
         correction /= np.sqrt(np.sum(abs(correction) ** 2, (1, 2), keepdims=True) / 3)
         known = 0 * sources.peak
@@ -67,4 +65,12 @@ class Corrector:
         matrix, *others = correction @ raw @ correction.conj().mT
         return Field(
             sources, hz, correction, raw[0], raw[1], matrix, *(each.real for each in others)
+        )
+
+    def _frequencies(self, sources: Detections) -> Floats:
+        below, centre, above = np.sqrt(sources.powers.T + TINY)
+        offset = np.interp(np.maximum(below, above) / centre, *window.interpolation())
+        lean = 0 if self.config.detection.every_bin else np.sign(above - below)
+        return np.asarray(
+            self.config.first_hz + (sources.bins + offset * lean) * self.config.bin_hz
         )

@@ -1,0 +1,69 @@
+"""`locate`: from a source and its options to rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tridoa.captures import Capture, Source
+from tridoa.engines.locating import Watch, prepared, stream
+from tridoa.engines.locator import Locator
+from tridoa.engines.options import Options
+from tridoa.results.rows import Rows
+
+Times = Callable[[NDArray[np.int64]], tuple[NDArray[np.float64], NDArray[np.datetime64]]]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """An open source, and the engine that is set up for it."""
+
+    source: Capture
+    locator: Locator
+    blocks: Callable[[Watch | None], Iterator[Rows]]
+    times: Times  # seconds and UTC, for values of `start_sample`
+    integration_samples: int  # in the same units; 0 for a matrix, whose duration is not known
+    integrations: int
+
+    def rows(self, watch: Watch | None = None) -> Iterator[Rows]:
+        """In order, a block at a time. For `watch`, see `stream`."""
+        return self.blocks(watch)
+
+
+def locate(source: Source, **options: Unpack[Options]) -> Rows:
+    """Find the sources in a capture: a file, a file for each channel, or an array (samples, 3).
+
+    Returns a structured array with a row for each source in each integration; see `tridoa.ROW`.
+    The keywords follow the options of `tridoa locate`:
+
+    - `engine`, `config`, `build`, `background` and `port`;
+    - `band` (or `band_hz`), `frame_length`, `average`, `max_sources`, `every_bin`, `decimation`,
+      `tune_hz`, `hemisphere`, `antennas`, `gain_tolerance_db`, `delay_tolerance_ns` and
+      `adc_shift`, which override the configuration;
+    - those of `tridoa.open_capture`, such as `sample_rate_hz`.
+    """
+    with scanning(source, **options) as scan:
+        blocks = list(scan.rows())
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+@contextmanager
+def scanning(source: Source, **options: Unpack[Options]) -> Iterator[Scan]:
+    """The `Scan` for the arguments of `locate`."""
+    with _opened(source, options) as scan:
+        yield scan
+
+
+@contextmanager
+def _opened(source: Source, options: Options) -> Iterator[Scan]:
+    with prepared(source, **options) as (capture, locator):
+        length = locator.record_samples
+        blocks = partial(stream, capture, locator)
+        count = capture.samples // length
+        yield Scan(capture, locator, blocks, capture.times, length // capture.ratio, count)
