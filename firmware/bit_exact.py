@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from tridoa.config.tuner import OUTPUT_BITS
 from tridoa.estimator.program import INTEGER_OFFSET
-from tridoa.firmware import links
 from tridoa.firmware.detection.integer import IntegerDetector, Jobs
 from tridoa.firmware.hdl.probes import Trace
 from tridoa.firmware.interface.records import Records, pack
@@ -46,10 +45,13 @@ class Model:
 
     def records(self, samples: Array, marks: Marks = None) -> Records:
         """What the core sends for these samples, with frames counted from the first of them."""
+        return self.records_of(*self.sources(samples, marks))
+
+    def records_of(self, sources: Jobs, faults: Array, calibration: Array | None = None) -> Records:
+        """What it sends for these jobs, each with its own row of `calibration` if that is given."""
         settings = self.settings
-        sources, faults = self.sources(samples, marks)
         return pack(
-            dict(zip(RESULTS, self._results(sources, self.predict).T, strict=True)),
+            dict(zip(RESULTS, self._results(sources, self.predict, calibration).T, strict=True)),
             frame=sources.record * settings.average,
             frame_length=settings.config.core.frame_length,
             average=settings.average,
@@ -86,6 +88,8 @@ class Model:
 
     def traces(self, samples: Array, marks: Marks = None) -> Iterator[tuple[str, Trace]]:
         """What each of the core's probes should show, in the order of the data flow."""
+        from tridoa.firmware import links  # which needs Amaranth, as nothing else here does
+
         tuned, tuned_marks = self.tuned(samples, marks)
         if self.settings.decimation > 1 and tuned_marks is not None:
             frames = np.arange(len(tuned)) // self.settings.config.core.frame_length
@@ -98,6 +102,8 @@ class Model:
 
     def processor_traces(self, sources: Jobs) -> Iterator[tuple[str, Trace]]:
         """What the processor's probes should show."""
+        from tridoa.firmware import links
+
         network = self.network
         seen = [np.empty((0, network.inputs), np.int64)]
 
@@ -121,7 +127,9 @@ class Model:
             Trace(("value", "field"), bits, rows, frames.repeat(count), count, RESULTS),
         )
 
-    def _results(self, sources: Jobs, predict: Callable[[Codes], Codes]) -> Array:
+    def _results(
+        self, sources: Jobs, predict: Callable[[Codes], Codes], calibration: Array | None = None
+    ) -> Array:
         # The network is wired to the low bits of each feature.
         spare = 32 - self.network.input_format.width
 
@@ -129,5 +137,6 @@ class Model:
             codes = (features.view(np.int32) << spare >> spare).astype(np.int64)
             return predict(codes) + INTEGER_OFFSET
 
-        calibration = self.settings.calibration[self.settings.band[sources.bins]]
+        if calibration is None:
+            calibration = self.settings.calibration[self.settings.band[sources.bins]]
         return self.interpreter(sources.jobs, calibration, network)
