@@ -20,7 +20,7 @@ class Kernels:
 
     def __init__(self, frame: str) -> None:
         self._frame = frame
-        self.coverage = f"no kernel turns {frame} into J2000 then"
+        self.coverage = f"no kernel turns {frame} into J2000 then, or its clock kernel is missing"
 
     def at(self, _seconds: Floats, utc: NDArray[np.datetime64]) -> tuple[Floats, Floats]:
         """Rotation matrices, which are NaN where no kernel has one, and errors of zero."""

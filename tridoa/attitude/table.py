@@ -81,7 +81,9 @@ def _parse(table: Table, is_dated: bool) -> QuaternionTable:
             continue
         if row.line > MAX_LINES:
             raise TridoaError(f"it has over {MAX_LINES:,} lines; cut it to the capture's times")
-        if not numbers and not re.search(r"\d", row.cell(time)):  # a row of units
+        if not numbers and not re.search(
+            r"\d", row.cell(time) + row.cell(parts[0])
+        ):  # a row of units
             if row.cell(time).strip("()[]-: ").lower() not in ("", "s", "sec", "seconds", "utc"):
                 raise TridoaError(f"line {row.line}: {row.cell(time)[:40]!r} is no {clock}")
             continue
