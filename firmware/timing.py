@@ -12,39 +12,54 @@ from tridoa.firmware.detection import detector
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network.timetable import FRAME_SHARE_CLOCKS
 from tridoa.firmware.processor import budget
-from tridoa.firmware.processor.budget import JOB_SLOTS
+from tridoa.sky.model import model_of
 
-MAX_STAGES = budget.MAX_STAGES
+MAX_STAGES = 2 * budget.JOB_SLOTS - 1
 
 
 def clocks_per_source(network_clocks: int, config: Config, late_clocks: int = 0) -> int:
     """The processor's interval, in a core that was built for a network of this latency.
 
-    A vendor's network in its place may be `late_clocks` slower, and then holds the processor up.
+    A vendor's network in its place may hold up each source by `late_clocks`.
     """
     return budget.of(config, network_clocks).period_clocks + max(late_clocks, 0)
+
+
+def lateness(config: Config, network_clocks: int, latency_clocks: int, interval_clocks: int) -> int:
+    """The `late_clocks` of a vendor's network that has this latency and interval.
+
+    While the processor waits for one answer, the other inferences in flight catch up.
+    """
+    built = budget.of(config, network_clocks)
+    waiting = ceil((latency_clocks - built.awaited_clocks) / built.in_flight)
+    return max(waiting, interval_clocks + budget.RESTART_CLOCKS - built.period_clocks, 0)
+
+
+def drain_clocks(network_clocks: int, config: Config, late_clocks: int = 0) -> int:
+    """The longest that a source stays in the processor."""
+    interval = clocks_per_source(network_clocks, config, late_clocks)
+    return budget.of(config, network_clocks).most_stages * interval
 
 
 def clocks_per_record(
     settings: Settings, max_sources: int, network_clocks: int, config: Config, late_clocks: int = 0
 ) -> int:
-    """The longest that the back end can need for one record."""
+    """The longest that the back end can need for one integration."""
     interval = clocks_per_source(network_clocks, config, late_clocks)
     sources = (
         max(settings.high_bin - settings.low_bin + 1, 2) if settings.every_bin else max_sources
     )
     detection = detector.clocks(config.tuned, settings)
     reading = detection.record
-    if sources > JOB_SLOTS:  # the later jobs wait for room, and keep the record busy meanwhile
-        waits = sources - JOB_SLOTS + budget.MAX_STAGES - 1
-        reading = max(reading, reading - (sources - 2) * detection.per_source + waits * interval)
+    if sources > budget.JOB_SLOTS:  # the later jobs wait for room, and keep the matrices busy
+        reading += (sources - 2) * max(interval - detection.per_source, 0)
     return max(reading, sources * interval)
 
 
 def least_average(
     config: Config, settings: Settings, network_clocks: int = ALLOWANCE_CLOCKS, late_clocks: int = 0
 ) -> int:
-    """The fewest frames per record with which no source is ever missed."""
+    """The fewest frames in an integration with which no source is ever missed."""
     sources = config.core.max_sources
     needed = clocks_per_record(settings, sources, network_clocks, config, late_clocks)
     return ceil(needed / (config.hls.clock_mhz * 1e6 / config.bin_hz) - 1e-9)
@@ -52,7 +67,7 @@ def least_average(
 
 def allowance_clocks(config: Config) -> int:
     """The slowest network that the core's default average allows for."""
-    return FRAME_SHARE_CLOCKS if config.instrument.patterns else ALLOWANCE_CLOCKS
+    return FRAME_SHARE_CLOCKS if model_of(config.instrument).has_pattern else ALLOWANCE_CLOCKS
 
 
 def check(config: Config, network_clocks: int = ALLOWANCE_CLOCKS, late_clocks: int = 0) -> int:
@@ -76,14 +91,14 @@ def check(config: Config, network_clocks: int = ALLOWANCE_CLOCKS, late_clocks: i
         return average
     if average >= usual:
         raise TridoaError(
-            f"the network takes {network_clocks + late_clocks} clocks, too slow for the frame "
-            f"rate: lower hls.reuse_factor until it takes {allowance_clocks(config)}, or set "
-            f"detection.average to {least}"
+            f"with this network a source takes "
+            f"{clocks_per_source(network_clocks, config, late_clocks)} clocks, too slow for the "
+            f"frame rate: lower hls.reuse_factor, or set detection.average to {least}"
         )
     work = "every bin of the band" if settings.every_bin else f"{config.core.max_sources} sources"
     raise TridoaError(
-        f"{work} cannot be located in records of {average} x {config.core.frame_length} samples: "
-        f"detection.average must be at least {least}"
+        f"{work} cannot be located in integrations of {average} x {config.core.frame_length} "
+        f"samples: detection.average must be at least {least}"
         + (
             f", and cannot exceed {MAX_AVERAGE}; narrow the band or report fewer sources"
             if least > MAX_AVERAGE

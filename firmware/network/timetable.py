@@ -19,7 +19,7 @@ START_CLOCKS = 1 + READ_CLOCKS  # from ap_start until step 0 has come out of the
 # From the step that reads an activation until lane 0 has it ...
 OPERAND_CLOCKS = READ_CLOCKS + 1  # ... at its multiplier,
 SUM_CLOCKS = OPERAND_CLOCKS + 2  # ... and in its sum.
-FRAME_SHARE_CLOCKS = 450  # the slowest network that leaves time for 8 sources in 4,096 clocks
+FRAME_SHARE_CLOCKS = 502  # the slowest network that leaves time for 8 sources in 4,096 clocks
 SELECT_BITS = 3  # each register of the tree that picks a finished sum chooses among 8
 
 

@@ -55,8 +55,12 @@ def _limited(p: Pipeline, rounded: Any, sign: Any, zero: Any) -> Any:
 class Alu(Block):
     """Multiplies and adds floats, selects one of two, or takes a reciprocal root.
 
-    It starts an operation every clock. `c` is due `addend_clocks` after `op`, `a` and `b`, and the
-    result comes `latency_clocks` after them.
+    It starts an operation every clock, on single-precision numbers.
+
+    op      in   Op  the operation
+    a, b    in   32  the factors, with `op`
+    c       in   32  the addend, `addend_clocks` later
+    result  out  32  `latency_clocks` after `op`
     """
 
     def __init__(self) -> None:

@@ -25,9 +25,19 @@ def windows(stages: int, units: int) -> int:
 class Dispatcher(Block):
     """Steps through the microcode, and starts a waiting job at the beginning of each period.
 
-    All units pause together: at a period's start if no job waits, and there is nothing to finish
-    or one is worth being `patient` for; before features while the network is `asked`; and before
-    its outputs until it has `answered`. `tables` name each order's row of the calibration table.
+    All units pause together. They do so at a period's start if no job waits, and there is either
+    nothing to finish or a job worth waiting for. They also wait for the network.
+
+    waiting   in   1            a job has not yet been started
+    slot      in   5            that job's number
+    table     in   table_bits   its row of the calibration table
+    taken     out  1            it starts
+    patient   in   1            a job is coming that is worth waiting for
+    asked     in   1            the last features have not been taken: pause before the next
+    answered  in   1            the network's outputs are there: until then, pause before them
+    heard     out  1            a source begins to read those outputs
+    orders    out  units flows  each unit's instruction, with its source's window and slot
+    tables    out  units x table_bits  each order's row of the calibration table
     """
 
     clocks = READ_CLOCKS + 1  # from a step's turn to its order
@@ -45,6 +55,7 @@ class Dispatcher(Block):
                 "patient": In(1),
                 "asked": In(1),
                 "answered": In(1),
+                "heard": Out(1),
                 "orders": Out(links.flow(order_layout(self.windows))).array(units),
                 "tables": Out(table_bits).array(units),
             }
@@ -52,7 +63,7 @@ class Dispatcher(Block):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        plan, (units, period) = self.plan, self.plan.budget
+        plan, units, period = self.plan, self.plan.budget.units, self.plan.budget.period_clocks
         source = data.StructLayout(
             {"window": range(self.windows), "slot": len(self.slot), "table": len(self.table)}
         )
@@ -130,4 +141,5 @@ class Dispatcher(Block):
                 | listening & ~self.answered
             )
         )
+        m.d.comb += self.heard.eq(go & listening)
         return go, starting

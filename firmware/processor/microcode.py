@@ -54,8 +54,8 @@ def assemble(program: Program, plan: Schedule) -> list[int]:
 
     timed = list(zip(program.steps, plan.clocks, plan.registers, strict=True))
     lasts = [max(clock for step, clock, _ in timed if step.target == t) for t in Target if t]
-    instruction, (units, period) = layout(plan.stages), plan.budget
-    words = [instruction.const({"op": IDLE}).as_bits()] * (units * period)
+    instruction, period = layout(plan.stages), plan.budget.period_clocks
+    words = [instruction.const({"op": IDLE}).as_bits()] * (plan.budget.units * period)
     for step, clock, register in timed:
         leaving = {
             "field": step.field,

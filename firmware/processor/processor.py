@@ -16,21 +16,26 @@ from tridoa.estimator import bands
 from tridoa.estimator.program import INTEGER_OFFSET, Space
 from tridoa.firmware import links
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import Block, delay_strobe, ram, stage, write
+from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, stage, write
 from tridoa.firmware.network import module as network_rtl
-from tridoa.firmware.processor import budget, microcode
-from tridoa.firmware.processor.budget import JOB_SLOTS
+from tridoa.firmware.processor import budget, latency, microcode
+from tridoa.firmware.processor.answer_queue import AnswerQueue
 from tridoa.firmware.processor.dispatcher import Dispatcher
-from tridoa.firmware.processor.interpreter import program_of, socket_of
-from tridoa.firmware.processor.schedule import Delays, schedule
-from tridoa.firmware.processor.unit import LEAVING, Unit, float_words, unit_delays
+from tridoa.firmware.processor.interpreter import program_of
+from tridoa.firmware.processor.unit import LEAVING, Unit, float_words
 from tridoa.network.integer import Network
 
 
 class Processor(Block):
     """Runs the estimator's microcode on each job, and calls the network in the middle of it.
 
-    A job reads the `page` of the calibration table that was in use when it was done.
+    If the network takes longer than the period between sources, several inferences are in flight.
+
+    jobs         in   job link      each source's words of 32 bits, and its calibration band
+    page         in   1             the calibration table's page, as each job is done
+    calibration  out  table link    reads that table's words of 32 bits
+    network      out  network link  the ports of an hls4ml top
+    results      out  result link   each record's fields of 32 bits, with their job's slot
     """
 
     def __init__(self, config: Config, network: Network) -> None:
@@ -50,21 +55,15 @@ class Processor(Block):
             }
         )
         program = program_of(config, network)
-        network_clocks = network_rtl.latency_clocks(network, config.hls)
-        allowed = budget.of(config, network_clocks, socket_of(network))
-        sample = unit_delays()
-        # A feature is registered, then starts the network, whose answer is registered too.
-        asking_clocks = Dispatcher.clocks + sample.latency_clocks + 3
-        delays = Delays(sample.factor_clocks, sample.addend_clocks, asking_clocks + network_clocks)
-        self.plan = schedule(program, allowed, delays)
+        allowed = budget.of(config, network_rtl.latency_clocks(network, config.hls))
+        self.plan = latency.plan(program, network.outputs, allowed)
         self.dispatcher = Dispatcher(program, self.plan, len(self.jobs.band) + 1)
         self.units = [
             Unit(program.constants, self.dispatcher.windows) for _ in range(allowed.units)
         ]
-        self.latency_clocks = max(self.plan.clocks) + Dispatcher.clocks + sample.latency_clocks + 3
-        # Waiting for a record's first job spares it most of a period. In short frames the wait
-        # would hold up the last record's first source instead.
-        self.patient = 2 * self.latency_clocks <= config.core.frame_length
+        self.queue = AnswerQueue(network.outputs, allowed.job_slots) if allowed.queued else None
+        self.latency_clocks = latency.job_clocks(self.plan)
+        self.patient = latency.is_patient(self.plan, config)
 
     def probes(self) -> dict[str, tuple[Any, Any]]:
         """What goes to the network, what comes back, and the results: each a strobe and a word."""
@@ -86,8 +85,9 @@ class Processor(Block):
             m, _either((u.leaving.valid, u.leaving.payload) for u in self.units), LEAVING
         )
         left = delay_strobe(m, Cat(unit.leaving.valid for unit in self.units).any())
-        answers = self._network(m, leaving, left & leaving.to.feature)
-        self._operands(m, self._queue(m), answers)
+        is_feature = left & leaving.to.feature
+        self._ask(m, leaving, is_feature)
+        self._operands(m, self._jobs(m), is_feature & leaving.to.last)
         results = self.results
         m.d.comb += [
             results.slot.eq(leaving.slot),
@@ -98,12 +98,12 @@ class Processor(Block):
         ]
         return m
 
-    def _queue(self, m: Module) -> Any:
+    def _jobs(self, m: Module) -> Any:
         """Keep the jobs, and offer the oldest that has not started. Returns their memory."""
-        jobs, dispatcher = self.jobs, self.dispatcher
+        jobs, dispatcher, slots = self.jobs, self.dispatcher, self.plan.budget.job_slots
         received = Signal(range(links.SLOTS))
         started = Signal(range(links.SLOTS))
-        held = Signal(range(JOB_SLOTS + 1))
+        held = Signal(range(slots + 1))
         arrived, finished = delay_strobe(m, jobs.done), delay_strobe(m, self.results.done)
         m.d.sync += [
             received.eq(received + jobs.done),
@@ -111,9 +111,9 @@ class Processor(Block):
             held.eq(held + arrived - finished),
         ]
         m.d.comb += jobs.room.eq(~held[-1] & ~arrived)
-        words = ram(m, "jobs", 32, JOB_SLOTS << len(jobs.word))
+        words = ram(m, "jobs", 32, slots << len(jobs.word))
         write(m, words, Cat(jobs.word, received), jobs.data, jobs.write)
-        m.submodules.tables = tables = Memory(shape=len(dispatcher.table), depth=JOB_SLOTS, init=[])
+        m.submodules.tables = tables = Memory(shape=len(dispatcher.table), depth=slots, init=[])
         write(m, tables, received, Cat(jobs.band, self.page), jobs.done)
         oldest = tables.read_port(domain="comb")
         m.d.comb += [
@@ -125,7 +125,7 @@ class Processor(Block):
         ]
         return words
 
-    def _operands(self, m: Module, jobs: Any, answers: Any) -> None:
+    def _operands(self, m: Module, jobs: Any, asking: Any) -> None:
         """Fetch the one operand of each clock that is not in a register."""
         layout = data.StructLayout(
             {
@@ -146,9 +146,7 @@ class Processor(Block):
         word, space = request["from"].word, request["from"].space
         m.d.comb += self.calibration.address.eq(Cat(word, request.table))
         job_word = p.read(jobs, Cat(word[: len(self.jobs.word)], request.slot))
-        answer = p.stage(answers[word[: (len(answers) - 1).bit_length()]])
-        (offset,) = float_words(INTEGER_OFFSET)
-        answer_word = p.stage(answer + offset, 32)
+        answer_word = self._answer(m, p, word, request.slot, asking)
         p.enter(self.calibration.word, p.age(job_word))
         from_table, from_job = (
             p.stage(space == microcode.OUTSIDE_SPACES.index(each), name=f"from_{each.name.lower()}")
@@ -158,27 +156,54 @@ class Processor(Block):
         for unit in self.units:
             m.d.comb += unit.outside.eq(p.at(outside, unit.outside_clocks))
 
-    def _network(self, m: Module, leaving: Any, is_feature: Any) -> Any:
-        """Start the network on its last feature, and keep its answers."""
-        network, dispatcher = self.network, self.dispatcher
-        m.d.comb += dispatcher.asked.eq(network.start)
+    def _ask(self, m: Module, leaving: Any, is_feature: Any) -> None:
+        """Start the network on its last feature, and hold the features until it is ready."""
+        network, complete = self.network, is_feature & leaving.to.last
+        features = []
+        for index, port in enumerate(network.features):
+            features.append(Signal.like(port, name=f"feature_{index}", reset_less=True))
+            with m.If(is_feature & (leaving.to.field == index)):
+                m.d.sync += features[-1].eq(leaving.value)
+        offered, asked, starting = Cat(features), network.start, complete
+        if self.queue:  # HLS's first layer may hold its inputs for nearly a period
+            offered = Signal(len(offered), name="offered_features", reset_less=True)
+            asked = Signal(name="features_wait")
+            starting = asked & ~network.start
+            m.d.sync += asked.eq(complete | asked & network.start)
+            with m.If(~network.start):
+                m.d.sync += offered.eq(Cat(features))
+        m.d.comb += [network.features.eq(offered), self.dispatcher.asked.eq(asked)]
         with m.If(network.ready):
             m.d.sync += network.start.eq(0)
-        with m.If(network.done):
-            m.d.sync += dispatcher.answered.eq(1)
-        with m.If(is_feature & leaving.to.last):
-            m.d.sync += [network.start.eq(1), dispatcher.answered.eq(0)]
-        for index, port in enumerate(network.features):
-            feature = Signal.like(port, name=f"feature_{index}", reset_less=True)
-            with m.If(is_feature & (leaving.to.field == index)):
-                m.d.sync += feature.eq(leaving.value)
-            m.d.comb += port.eq(feature)
+        with m.If(starting):
+            m.d.sync += network.start.eq(1)
+
+    def _answer(self, m: Module, p: Pipeline, word: Any, slot: Any, asking: Any) -> Any:
+        """Keep the network's outputs. Returns output number `word` of the job in `slot`."""
+        network, dispatcher, queue = self.network, self.dispatcher, self.queue
         answers = []
         for index, code in enumerate(network.outputs):
             answers.append(Signal(signed(len(code) + 1), name=f"answer_{index}", reset_less=True))
             with m.If(network.outputs_valid[index]):
                 m.d.sync += answers[-1].eq(code)
-        return Array(answers)
+        output, (offset,) = word[: (len(answers) - 1).bit_length()], float_words(INTEGER_OFFSET)
+        if queue is None:
+            with m.If(network.done):
+                m.d.sync += dispatcher.answered.eq(1)
+            with m.If(asking):
+                m.d.sync += dispatcher.answered.eq(0)
+            answer = p.stage(Array(answers)[output])
+            return p.stage(answer + offset, 32, name="answer_word")
+        m.submodules.answer_queue = queue
+        answer = stage(m, Array(answers)[queue.output])
+        m.d.comb += [
+            queue.done.eq(network.done),
+            queue.word.eq(stage(m, answer + offset, 32, "answer_word")),
+            queue.heard.eq(dispatcher.heard),
+            queue.reading.address.eq(Cat(output, slot)),
+            dispatcher.answered.eq(queue.answered),
+        ]
+        return p.enter(queue.reading.word, p.age(word) + READ_CLOCKS)
 
 
 def _either(offers: Any) -> Any:

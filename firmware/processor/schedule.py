@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from tridoa.base.errors import TridoaError
 from tridoa.estimator.program import REGISTERS, Program, Space, Step, Target
-from tridoa.firmware.processor.budget import MAX_STAGES, Budget
+from tridoa.firmware.processor.budget import Budget
 
 RESERVED_EVERY, RESERVED_SHARES = (2, 3), (0, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8)
 # How far urgency outweighs the program's own order, which keeps fewer values alive. The later
@@ -86,13 +86,15 @@ def schedule(program: Program, budget: Budget, delays: Delays) -> Schedule:
         clocks = _place(steps, needs, order, budget, every, share)
         asked = [clocks[i] for i in features]
         heard = max(clock for clock, step in zip(clocks, steps, strict=True) if listens(step))
-        # The network's ports hold one source's features, and one source's answers.
-        apart = max(max(asked) - min(asked) + 2 * delays.factor, heard - max(asked))
+        # The network's ports hold one source's features and, but for a queue, one's answers.
+        apart = max(asked) - min(asked) + 2 * delays.factor
+        if not budget.queued:
+            apart = max(apart, heard - max(asked))
         if apart < budget.period_clocks and (best is None or max(clocks) < max(best.clocks)):
             registers = _allocate(steps, clocks)
             if (
                 max(registers) < WINDOW_REGISTERS
-                and max(clocks) < MAX_STAGES * budget.period_clocks
+                and max(clocks) < budget.most_stages * budget.period_clocks
             ):
                 best = Schedule(tuple(clocks), registers, budget)
     if best is None:

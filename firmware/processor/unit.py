@@ -35,8 +35,10 @@ def order_layout(windows: int) -> Any:
 class Unit(Block):
     """Carries out one instruction a clock, on any of the sources that have a window of registers.
 
-    An operand from outside is due `outside_clocks` after its order. A result that is not for a
-    register leaves `latency_clocks` after it.
+    orders   in   flow  an instruction, with its source's window and slot
+    outside  in   32    an operand that is in no register, `outside_clocks` after its order
+    leaving  out  flow  a result of 32 bits that is for no register, with its field and slot,
+                        `latency_clocks` after its order
     """
 
     def __init__(self, constants: list[float], windows: int) -> None:

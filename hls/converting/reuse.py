@@ -52,8 +52,8 @@ def reuse_factors(matrices: Sequence[Matrix], config: Hls) -> list[int]:
     return factors
 
 
-def estimated_clocks(factors: Sequence[int]) -> int:
-    """The latency of what HLS builds under `resource`: the layers run one after another."""
+def allowed_clocks(factors: Sequence[int]) -> int:
+    """A generous latency for what HLS builds under `resource`, known before any weights are."""
     return sum(factors) + _LAYER_OVERHEAD_CLOCKS * len(factors)
 
 
@@ -63,6 +63,6 @@ def _chosen(matrices: Sequence[Matrix]) -> list[int]:
             matrix.weights // max(n for n in _divisors(matrix.outputs) if n <= multipliers)
             for matrix in matrices
         ]
-        if estimated_clocks(factors) <= ALLOWANCE_CLOCKS:
+        if allowed_clocks(factors) <= ALLOWANCE_CLOCKS:
             break
     return factors

@@ -1,25 +1,34 @@
-"""The processor's hardware against its interpreter, with a network that may be late."""
+"""The processor's hardware against its interpreter, round stand-ins for each kind of network."""
+
+from itertools import count
 
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
 
 from tridoa import Config, Settings
+from tridoa.firmware import timing
 from tridoa.firmware.bit_exact import Model
 from tridoa.firmware.network import module as network_rtl
+from tridoa.firmware.processor import budget
 from tridoa.firmware.processor.processor import Processor
+from tridoa.hls import estimate
 from tridoa.network.trained import shipped
 from tridoa.results.rows import RESULTS
 from tridoa.sky import synthetic
 
 NETWORK = shipped().network
-NETWORK_CLOCKS = network_rtl.latency_clocks(NETWORK, Config().hls)
 
 
-def solve(config, jobs, table, late_clocks):
-    """Each job's words, and the clocks at which the records were complete."""
+def solve(config, jobs, table, layers):
+    """Each job's words, the clock at which it was complete, and the most inferences in flight.
+
+    The network is a dataflow pipeline of `layers`, each a latency and an interval. Like HLS's, it
+    is ready only as its first layer ends, and gives its outputs for one clock.
+    """
     processor = Processor(config, NETWORK)
     words, finished = np.zeros((len(jobs), len(RESULTS)), np.uint32), []
+    flights = []
 
     async def feed(context):
         link = processor.jobs
@@ -40,20 +49,23 @@ def solve(config, jobs, table, late_clocks):
 
     async def network(context):
         link, width = processor.network, NETWORK.input_format.width
-        while True:
+        free, ready, due = [0] * len(layers), -1, {}
+        for clock in count():
             *_, start, features = await context.tick().sample(link.start, link.features)
-            if not start:
-                continue
-            codes = np.array([list(features)]) << 64 - width >> 64 - width
-            for _ in range(NETWORK_CLOCKS - 1 + late_clocks):
-                await context.tick()
-            context.set(link.outputs, NETWORK.predict(codes)[0].tolist())
-            strobes = (link.ready, link.done, link.outputs_valid)  # ready as late as HLS gives it
-            for level in (-1, 0):
-                for strobe in strobes:
-                    context.set(strobe, level)
-                if level:
-                    await context.tick()
+            if start and clock > ready:
+                held, ready, time = features, clock + layers[0][1] - 1, clock
+                for index, (latency, interval) in enumerate(layers):
+                    time = max(time, free[index])
+                    free[index], time = time + interval, time + latency
+                codes = np.array([list(features)]) << 64 - width >> 64 - width
+                due[time] = NETWORK.predict(codes)[0].tolist()
+                flights.append(len(due))
+            assert clock > ready or (start and features == held)
+            outputs = due.pop(clock + 1, None)
+            context.set(link.ready, clock + 1 == ready)
+            context.set(link.done, bool(outputs))
+            context.set(link.outputs_valid, -bool(outputs))
+            context.set(link.outputs, outputs or [0] * NETWORK.outputs)
 
     async def collect(context):
         link = processor.results
@@ -74,22 +86,61 @@ def solve(config, jobs, table, late_clocks):
         simulator.add_testbench(bench, background=True)
     simulator.add_testbench(collect)
     simulator.run()
-    return processor, words, finished
+    return processor, words, finished, max(flights)
 
 
-@pytest.mark.parametrize(("sources", "units", "late_clocks"), [(8, 2, 0), (2, 1, 900)])
-def test_the_hardware_equals_the_interpreter_and_keeps_its_pace(sources, units, late_clocks):
-    rng, config = np.random.default_rng(1), Config().replace(core={"max_sources": sources})
-    counts = synthetic.digitise(synthetic.render(rng, synthetic.draw(rng, 3), 4096, noise=20))
-    settings = Settings.for_host(config)
+def open_rtl(config, late_clocks=0):
+    return [(network_rtl.latency_clocks(NETWORK, config.hls) + late_clocks, 2)]
+
+
+def project(config):
+    layers = estimate.of(NETWORK, config.hls).layers
+    return [(layer.latency_clocks, layer.interval_clocks) for layer in layers]
+
+
+SLOW = {"hls": {"reuse_factor": (192, 256, 96), "multipliers": 8}}
+# Scheduled for 1,416 clocks. No such factors are legal here, but only their sum counts.
+LONG = {"hls": {"reuse_factor": (460, 460, 460), "multipliers": 8}}
+
+
+@pytest.mark.parametrize(
+    ("tables", "network", "sources", "in_flight"),
+    [
+        ({}, open_rtl, 3, 1),
+        ({"core": {"max_sources": 2}}, lambda config: open_rtl(config, 900), 2, 1),
+        (SLOW, project, 3, 2),
+        (LONG, open_rtl, 4, 1),
+        (LONG, lambda config: [(500, 500)] * 3, 7, 3),
+    ],
+    ids=["open RTL", "late", "HLS project", "early", "late, three in flight"],
+)
+def test_the_hardware_equals_the_interpreter_and_keeps_its_pace(
+    tables, network, sources, in_flight
+):
+    rng, config = np.random.default_rng(1), Config().replace(**tables)
+    waves = synthetic.draw(rng, sources)
+    counts = synthetic.digitise(synthetic.render(rng, waves, 4096, noise=20))
+    settings, layers = Settings.for_host(config), network(config)
     model = Model(settings, NETWORK)
-    jobs = model.sources(counts)[0].jobs
-    processor, words, finished = solve(config, jobs, settings.calibration_words(), late_clocks)
+    found = model.sources(counts)[0]
+    processor, words, finished, flown = solve(
+        config, found.jobs, settings.calibration_words(), layers
+    )
 
-    expected = dict(model.processor_traces(model.sources(counts)[0]))["processor"].rows[:, 0]
+    expected = dict(model.processor_traces(found))["processor"].rows[:, 0]
     assert words.ravel().tolist() == expected.tolist()
-    assert processor.plan.budget.units == units
-    period = processor.plan.budget.period_clocks
-    assert all(period <= interval <= period + late_clocks for interval in np.diff(finished))
-    if not late_clocks:
-        assert finished[0] - jobs.shape[1] == pytest.approx(processor.latency_clocks, abs=2)
+    assert len(finished) == sources and flown == in_flight
+    period, [(own, _)] = processor.plan.budget.period_clocks, open_rtl(config)
+    latencies, intervals = zip(*layers, strict=True)
+    late = timing.lateness(config, own, sum(latencies), max(intervals))
+    assert all(np.diff(finished) >= period)
+    assert finished[-1] - finished[0] <= (sources - 1) * (period + late)
+    if not late:
+        assert finished[0] - found.jobs.shape[1] == pytest.approx(processor.latency_clocks, abs=2)
+
+
+def test_the_default_core_has_no_queue_and_waits_only_for_its_own_network():
+    clocks = network_rtl.latency_clocks(NETWORK, Config().hls)
+    built = budget.of(Config(), clocks)
+    assert (built.units, built.awaited_clocks, built.queued) == (2, clocks, False)
+    assert estimate.of(NETWORK, Config().hls).latency_clocks <= clocks

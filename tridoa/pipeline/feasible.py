@@ -33,7 +33,7 @@ def check(config: Config) -> None:
     if config.hls.reuse_factor is None:
         return
     factors = reuse.reuse_factors(matrices, config.hls)
-    clocks = reuse.estimated_clocks(factors)
+    clocks = reuse.allowed_clocks(factors)
     try:
         timing.check(config, open_clocks, late_clocks=clocks - open_clocks)
     except TridoaError:
