@@ -6,7 +6,6 @@ docs/vendor-flow.md gives their errors on other reports.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, log2
 
@@ -83,7 +82,7 @@ class Dense:
 
     @property
     def weight_bits(self) -> int:
-        return _bits(self.kernel)
+        return bits(self.kernel)
 
     def figures(self, factor: int, config: Hls) -> Figures:
         """At reuse factor 1 the weights are constants, under either strategy."""
@@ -111,14 +110,14 @@ class Dense:
         counted += multipliers * (self.sum_bits + product_luts)
         # HLS counts a multiplexer alike at any width. Synthesis needs a LUT for each bit of
         # each, though two may share one.
-        bits = 1.5 * inputs * self.input_bits + 2 * outputs * self.sum_bits
-        bits += multipliers * (self.input_bits + word_bits) / 2
+        wired = 1.5 * inputs * self.input_bits + 2 * outputs * self.sum_bits
+        wired += multipliers * (self.input_bits + word_bits) / 2
         return Figures(
             multipliers=multipliers,
             dsp=multipliers * dsp_each,
             bram36=blocks / 2,
-            lut_low=round(bits / 2),
-            lut_high=round(_LUT_MARGIN * max(counted, bits)),
+            lut_low=round(wired / 2),
+            lut_high=round(_LUT_MARGIN * max(counted, wired)),
             latency_clocks=latency_clocks,
             interval_clocks=factor,
         )
@@ -159,35 +158,39 @@ def matrices(network: Network) -> list[Matrix]:
     return [Matrix(x.name, *x.kernel.shape) for x in network.layers if x.kernel is not None]
 
 
+def groups(network: Network) -> list[list[tuple[Format, Layer]]]:
+    """The layers, after their inputs' formats, that follow each dense layer's reuse factor."""
+    found: list[list[tuple[Format, Layer]]] = [[]]
+    for source, layer in network.fed_layers:
+        if layer.kernel is not None and any(each.kernel is not None for _, each in found[-1]):
+            found.append([])
+        found[-1].append((source, layer))
+    return found
+
+
 def of(network: Network, config: Hls) -> Estimate:
     """The figures of the project that the hls stage writes for this network."""
-    factors = reuse_factors(matrices(network), config)
     rows, total = [], Figures()
-    for (source, layer), factor in zip(network.fed_layers, _spread(network, factors), strict=True):
-        figures = of_layer(layer, source, factor, config)
-        shown = None if layer.kernel is None else factor
-        rows.append(LayerEstimate(name=layer.name, reuse_factor=shown, **figures.model_dump()))
-        total = total.then(figures)
+    for group, factor in zip(
+        groups(network), reuse_factors(matrices(network), config), strict=True
+    ):
+        for source, layer in group:
+            figures = of_layer(source, layer, factor, config)
+            shown = None if layer.kernel is None else factor
+            rows.append(LayerEstimate(name=layer.name, reuse_factor=shown, **figures.model_dump()))
+            total = total.then(figures)
     return Estimate(layers=rows, **total.model_dump())
 
 
-def _spread(network: Network, factors: Sequence[int]) -> Iterator[int]:
-    """A layer with no matrix has the reuse factor of the dense layer before it."""
-    remaining, factor = iter(factors), factors[0]
-    for layer in network.layers:
-        factor = factor if layer.kernel is None else next(remaining)
-        yield factor
-
-
-def of_layer(layer: Layer, source: Format, factor: int, config: Hls) -> Figures:
+def of_layer(source: Format, layer: Layer, factor: int, config: Hls) -> Figures:
     """One layer, up to the next one's inputs."""
     dataflow = config.strategy == "resource"  # each function is then a process, behind FIFOs
-    sum_bits, outputs = _bits(np.concatenate(layer.sums(source))), layer.outputs
+    sum_bits, outputs = bits(*layer.sums(source)), layer.outputs
     figures = Figures()
     if layer.kernel is not None:
         figures = Dense(layer.kernel, source.width, sum_bits).figures(factor, config)
-    if normalises(layer):
-        turns, each = min(factor, outputs), dsp_slices(sum_bits, _bits(layer.gain), config.part)
+    if _normalises(layer):
+        turns, each = min(factor, outputs), dsp_slices(sum_bits, bits(layer.gain), config.part)
         multipliers = ceil(outputs / turns)
         scaling = Figures(
             multipliers=multipliers,
@@ -208,13 +211,15 @@ def of_layer(layer: Layer, source: Format, factor: int, config: Hls) -> Figures:
     return figures.then(leaving)
 
 
-def normalises(layer: Layer) -> bool:
+def _normalises(layer: Layer) -> bool:
     """Whether the layer has a batch normalisation: its gain is more than one shift."""
     first = int(layer.gain[0])
     return bool((layer.gain != first).any()) or first.bit_count() > 1
 
 
-def _bits(codes: Integers) -> int:
+def bits(*arrays: Integers) -> int:
+    """The width that holds all these integers."""
+    codes = np.concatenate(arrays)
     return Format.holding(codes.min(), codes.max()).width
 
 

@@ -5,46 +5,42 @@ from __future__ import annotations
 import numpy as np
 
 from tridoa.base.errors import TridoaError
-from tridoa.base.progress import log
 from tridoa.config import Config
-from tridoa.config.hls import ALLOWANCE_CLOCKS
 from tridoa.hls.converting import reuse
 from tridoa.network.fixed_point import Format
 from tridoa.network.integer import Layer, Network
 from tridoa.training.plan import plan
 
 
-def check(config: Config) -> None:
-    """Raise the reason why the core could not be built or could not keep up with its ADC.
+def check(config: Config) -> Config:
+    """`config` with its network's multipliers chosen.
 
-    The rest of a model file of the user's own is judged by the hls and firmware stages.
+    Raises the reason why the core could not be built, keep up with its ADC or meet the budget's
+    latency. The rest of a model file of the user's own is judged by later stages.
     """
     from tridoa.firmware import timing
-    from tridoa.firmware.network import module
     from tridoa.firmware.spectrum import capacity
+    from tridoa.pipeline import sizing
 
     capacity.check(config)
     timing.check(config)
-    matrices = _matrices(config)
-    if config.hls.strategy != "resource":
-        return
-    open_clocks = module.latency_clocks(_outline(matrices), config.hls)
-    timing.check(config, open_clocks)
-    if config.hls.reuse_factor is None:
-        return
-    factors = reuse.reuse_factors(matrices, config.hls)
-    clocks = reuse.allowed_clocks(factors)
-    try:
-        timing.check(config, open_clocks, late_clocks=clocks - open_clocks)
-    except TridoaError:
-        cause = (
-            f"with reuse factors {', '.join(map(str, factors))}, HLS's network takes about "
-            f"{clocks} clocks, too slow for the frame rate in a core scheduled for {open_clocks}; "
-            "lower the largest factor, or raise detection.average"
+    outline = _outline(_matrices(config))
+    sized = sizing.for_core(config, outline)
+    open_clocks, factors = sizing.open_clocks(outline, sized.hls), sized.hls.reuse_factor
+    timing.check(sized, open_clocks)
+    if isinstance(factors, tuple):
+        late_clocks = timing.lateness(
+            sized, open_clocks, reuse.allowed_clocks(factors), max(factors)
         )
-        if clocks > ALLOWANCE_CLOCKS:
-            raise TridoaError(cause) from None
-        log.warning("only tridoa's own network will keep up: %s", cause)
+        try:
+            timing.check(sized, open_clocks, late_clocks)
+        except TridoaError:
+            raise TridoaError(
+                f"with reuse factors {', '.join(map(str, factors))}, HLS's network takes a source "
+                f"every {max(factors)} clocks, too slow for the frame rate; lower the largest "
+                "factor, or raise detection.average"
+            ) from None
+    return sized
 
 
 def _matrices(config: Config) -> list[reuse.Matrix]:
