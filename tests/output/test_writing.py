@@ -1,6 +1,10 @@
 """Each format, read back with the libraries that users have."""
 
+import os
+import resource
 import tracemalloc
+from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 
 import cdflib
 import netCDF4
@@ -10,6 +14,7 @@ import xarray
 from cdflib.xarray import cdf_to_xarray
 
 from tridoa import ROW, TridoaError
+from tridoa.base.files import output_file
 from tridoa.output.writing import open_table
 from tridoa.results.columns import About
 from tridoa.results.rows import ROWS
@@ -90,20 +95,102 @@ def test_an_undated_table_of_few_rows_has_no_invented_time(tmp_path, count):
     with xarray.open_dataset(written(tmp_path / "a.nc", lines, about=about)) as found:
         assert found.sizes == {"row": count} and "time_utc" not in found
     found = cdflib.CDF(written(tmp_path / "a.cdf", lines, about=about))
-    assert "Epoch" not in found.cdf_info().zVariables
-    assert found.varattsget("azimuth_deg")["DEPEND_0"] == "time_s"
+    assert "not a date" in found.varattsget("Epoch")["CATDESC"]
+    assert found.varattsget("time_s")["DEPEND_0"] == "Epoch"
+    if count:
+        assert found.varget("Epoch") == round(lines["time_s"][0] * 1e9)
     assert found.varinq("azimuth_deg").Last_Rec == count - 1
     assert len(written(tmp_path / "a.csv", lines).read_text().splitlines()) == 1 + count
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.nc"])
-def test_a_live_table_is_whole_after_every_block(tmp_path, name):
-    path, copy = tmp_path / name, tmp_path / f"copy of {name}"
+def read(path):
+    """The column `start_sample`, if every column is as long."""
+    if path.suffix == ".csv":
+        lines = path.read_text().splitlines(keepends=True)
+        assert all(line.endswith("\n") for line in lines)
+        return [int(line.split(",")[0]) for line in lines[1:]]
+    found = xarray.load_dataset(path) if path.suffix == ".nc" else cdf_to_xarray(str(path))
+    assert len(found["size_deg"]) == len(found["start_sample"])
+    return found["start_sample"].values.tolist()
+
+
+@contextmanager
+def room_for(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.nc", "a.cdf"])
+def test_a_live_table_can_be_read_after_every_block(tmp_path, name):
+    path, lines = tmp_path / name, table(700)
+    with open_table(path, ROWS, ABOUT, live=True) as write, ExitStack() as readers:
+        for start, stop in pairwise([0, 3, 128, 129, 600, 700]):
+            write(lines[start:stop])
+            assert read(path) == lines["start_sample"][:stop].tolist()
+            if name == "a.nc":
+                readers.enter_context(xarray.open_dataset(path))
+    assert [*tmp_path.iterdir()] == [path]
+    plain = written(tmp_path / f"plain{path.suffix}", lines)
+    if name == "a.nc":
+        assert xarray.load_dataset(path, engine="h5netcdf").identical(xarray.load_dataset(plain))
+    elif name == "a.cdf":
+        assert cdf_to_xarray(str(path)).equals(cdf_to_xarray(str(plain)))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.nc", "a.cdf"])
+def test_a_live_table_keeps_every_block_that_it_took_before_the_disk_filled(tmp_path, name):
+    lines, taken = table(2000), 0
+    with pytest.raises(OSError, match="too large"), room_for(100_000):
+        with open_table(tmp_path / name, ROWS, ABOUT, live=True) as write:
+            for block in np.split(lines, 40):
+                write(block)
+                taken += len(block)
+    assert taken >= 300 and read(tmp_path / name) == lines["start_sample"][:taken].tolist()
+
+
+@pytest.mark.parametrize("name", ["a.nc", "a.cdf"])
+def test_a_live_table_is_whole_between_any_two_writes(tmp_path, name, monkeypatch):
+    """As a run that is killed there would leave it."""
+    path, lines, pwrite, seen = tmp_path / name, table(140), os.pwrite, []
+
+    def spied(*args):
+        seen.append(path.read_bytes())
+        return pwrite(*args)
+
     with open_table(path, ROWS, ABOUT, live=True) as write:
-        write(table(3))
-        copy.write_bytes(path.read_bytes())
-    found = copy.read_text().splitlines()[1:] if "csv" in name else xarray.load_dataset(copy).row
-    assert len(found) == 3
+        write(lines[:120])
+        monkeypatch.setattr(os, "pwrite", spied)
+        write(lines[120:])
+    for state in seen[::-9]:
+        path.write_bytes(state)
+        assert read(path) == lines["start_sample"][:120].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "room"), [("a.nc", 10**5), ("a.nc", 12 * 10**6), ("a.cdf", 10**5)]
+)
+def test_a_full_disk_is_an_error_that_names_the_output(tmp_path, name, room):
+    lines = table(70_000)
+    with pytest.raises(TridoaError, match=f"cannot write .*{name}: File too large"), room_for(room):
+        with output_file(tmp_path / name, "rows") as file, open_table(file, ROWS, ABOUT) as write:
+            write(lines)
+            write(lines)
+    assert not [*tmp_path.iterdir()]
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("suffix", [".nc", ".cdf"])
+def test_names_need_not_be_utf_8(tmp_path, suffix, live):
+    name = os.fsdecode(b"m\xe4tning")
+    (tmp_path / name).mkdir()
+    path = tmp_path / name / f"{name}{suffix}"
+    with open_table(path, ROWS, About(START, {"source": name}), live=live) as write:
+        write(table(2))
+    assert len(read(path.rename(tmp_path / f"plain{suffix}"))) == 2
 
 
 @pytest.mark.parametrize("name", ["a.nc", "a.cdf"])
@@ -121,4 +208,4 @@ def test_rows_are_not_held_in_memory(tmp_path, name):
 @pytest.mark.parametrize("name", ["rows.xlsx", "rows.h5", "rows.csv.gz", "rows.json"])
 def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
     with pytest.raises(TridoaError, match=r"use \.csv, \.nc or \.cdf"):
-        open_table(tmp_path / name, ROWS, ABOUT)
+        written(tmp_path / name, table(1))

@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tridoa.base.disk import NO_ROOM
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.cli import config_options
@@ -106,14 +107,20 @@ def _write(listener: Listener, path: Path | None, stopping: Callable[[], bool]) 
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
     about = About(listener.start_time, summary.settings())
-    with open_table(path, summary.layout, about, live=True) as write, _shown(path) as show:
-        try:
-            for rows in listener.rows(stopping):
-                if len(rows):
-                    write(summary.add(rows))
-                show(summary.live)
-        except TridoaError as error:  # the table is closed properly first
-            failure = error
+    try:
+        with open_table(path, summary.layout, about, live=True) as write, _shown(path) as show:
+            try:
+                for rows in listener.rows(stopping):
+                    if len(rows):  # the board keeps them until they have been written
+                        write(summary.marked(rows))
+                        summary.add(rows)
+                    show(summary.live)
+            except TridoaError as error:  # the table is closed properly first
+                failure = str(error)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        failure = f"cannot write {path or 'standard output'}: {error.strerror}"
     for line in summary.closing():
         log.info("%s", line)
     if failure:

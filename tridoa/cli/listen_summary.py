@@ -39,8 +39,14 @@ class Summary:
         self.toward = unit_vector(azimuth_deg, elevation_deg)
         self.seen, self.squares = np.zeros((2, len(cycles)))
 
-    def add(self, rows: Rows) -> Block:
-        """Take in more rows, and return them as the table has them."""
+    def marked(self, rows: Rows) -> Block:
+        """The rows as the table has them."""
+        if not self.built_in:
+            return rows
+        return np.asarray(append_fields(rows, MARK, np.ones(len(rows), np.uint8), usemask=False))
+
+    def add(self, rows: Rows) -> None:
+        """Take in more rows."""
         self.counts.add(rows)
         self.seconds, valid = rows["time_s"][-1], rows[rows["valid"] == 1]
         self.strongest = ""
@@ -51,14 +57,13 @@ class Summary:
                 f"el {row['elevation_deg']:.1f}"
             )
         if not self.built_in:
-            return rows
+            return
         row, tone = np.nonzero(
             abs(valid["frequency_hz"][:, None] - self.tone_hz) < self.config.bin_hz
         )
         found = unit_vector(valid["azimuth_deg"][row], valid["elevation_deg"][row])
         np.add.at(self.seen, tone, 1)
         np.add.at(self.squares, tone, axis_error_deg(found, self.toward[tone]) ** 2)
-        return np.asarray(append_fields(rows, MARK, np.ones(len(rows), np.uint8), usemask=False))
 
     def topics(self) -> dict[str, str]:
         config, remote, average = self.config, self.listener.remote, self.listener.settings.average
@@ -69,7 +74,7 @@ class Summary:
             if self.built_in
             else f"the ADC at {rate}",
             "band": f"{hertz(*config.band)} in bins of {hertz(config.bin_hz, config.bin_hz)}, "
-            f"in records of {average} frame(s)",
+            f"in integrations of {average} frame(s)",
         }
 
     def opening(self) -> list[str]:
@@ -96,7 +101,7 @@ class Summary:
     def closing(self) -> list[str]:
         losses, flagged = self.listener.losses, self.counts.flagged()
         troubles = {
-            "averages that the core had no time for": losses.averages,
+            "integrations that the core had no time for": losses.integrations,
             "gaps in the ADC's samples": losses.gaps,
             "restarts of the board, across which nothing was observed": losses.restarts,
             "requests repeated, with nothing lost": self.listener.remote.line.repeats,

@@ -35,7 +35,7 @@ class Losses:
     """All that the rows do not show."""
 
     records: int = 0  # made, and never fetched
-    averages: int = 0  # that the core had no time for
+    integrations: int = 0  # that the core had no time for
     gaps: int = 0  # in the ADC's samples; the rows over each are flagged
     restarts: int = 0  # of the board, which sees nothing until it is loaded again
 
@@ -77,7 +77,7 @@ class Listener:
         self.remote.line.close()
 
     def rows(self, stopping: Callable[[], bool]) -> Iterator[Rows]:
-        """Blocks of whole averages, some empty, until `stopping()` and the board has none left."""
+        """Blocks of whole integrations, some empty, until `stopping()` and none is left."""
         remote = self.remote
         remote.line.stopping = stopping
         first_sample, restarted, finished = 0, False, False
@@ -109,7 +109,7 @@ class Listener:
         unbuffered, gaps, unsent, skipped = map(int, counts - self._counts)
         self._counts = counts
         losses.records += unbuffered + unsent
-        losses.averages += skipped
+        losses.integrations += skipped
         losses.gaps += gaps * (self.source is Source.ADC)
 
         waiting = (self._stored - remote.fetched) % WRAP
@@ -185,7 +185,7 @@ class Listener:
         if average < for_line:
             log.warning(
                 "the serial port is sure to carry every record only from an average of %d; at %d, "
-                "whole averages may be dropped",
+                "whole integrations may be dropped",
                 *(for_line, average),
             )
         return average

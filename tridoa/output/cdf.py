@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,19 @@ import numpy as np
 from cdflib import cdfepoch, cdfwrite  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
+from tridoa.output import Write
 from tridoa.results.columns import FORMAT, About, Block, Layout
 
-EPOCH = "Epoch"
+EPOCH, NO_TIME = "Epoch", -(2**63)
 TYPES = {  # by numpy's name: the CDF type, its fill value and a Fortran format
     "float64": ("CDF_DOUBLE", -1e31, "G16.9"),
     "int64": ("CDF_INT8", -(2**63), "I20"),
     "uint8": ("CDF_INT2", -(2**15), "I3"),
     "uint16": ("CDF_INT2", -(2**15), "I5"),
-    "datetime64[ns]": ("CDF_TIME_TT2000", -(2**63), "I20"),
+    "datetime64[ns]": ("CDF_TIME_TT2000", NO_TIME, "I20"),
 }
 GLOBALS = {  # those that a data centre assigns, such as Project, are for the user to change
-    "Project": "tridoa",
+    "Project": "tridoa>Radio direction finding",
     "Source_name": "tridoa>Three co-located antennas",
     "Discipline": "Space Physics>Interplanetary Studies",
     "Data_type": "L2>Level 2",
@@ -36,29 +37,40 @@ GLOBALS = {  # those that a data centre assigns, such as Project, are for the us
 }
 
 
+def variables(block: Block, layout: Layout, about: About) -> dict[str, NDArray[Any]]:
+    """The columns as they are stored, in the file's order. The first is to be `Epoch`.
+
+    ISTP requires that of every file. If the capture has no date, it counts from TT2000's zero.
+    """
+    seconds, stamp = layout.clock
+    names = [name for name in layout.names if about.start is not None or not layout.is_stamp(name)]
+    if about.start is None:
+        epoch = np.where(np.isnan(block[seconds]), NO_TIME, np.rint(block[seconds] * 1e9))
+        return {stamp: epoch.astype(np.int64)} | {name: _stored(block[name]) for name in names}
+    return {name: _stored(block[name]) for name in sorted(names, key=lambda name: name != stamp)}
+
+
 @contextmanager
-def open_cdf(path: Path, layout: Layout, about: About) -> Iterator[Callable[[Block], None]]:
-    """A variable for each column. The time of a line is `Epoch`, if the capture is dated.
+def open_cdf(path: Path, layout: Layout, about: About) -> Iterator[Write]:
+    """A variable for each column. The time of a line is `Epoch`.
 
     cdflib cannot add to a variable, so each column waits in a file of its own until the end.
     """
-    names = [name for name in layout.names if about.start is not None or not layout.is_stamp(name)]
+    empty = variables(np.empty(0, layout.dtype), layout, about)
     with ExitStack() as stack:
-        spools = {n: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for n in names}
+        spools = {n: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for n in empty}
 
         def write(block: Block) -> None:
-            for name, spool in spools.items():
-                spool.write(_stored(block[name]).tobytes())
+            for name, values in variables(block, layout, about).items():
+                spools[name].write(values.tobytes())
 
         yield write
         # cdflib wants to create the file, and adds .cdf to any other suffix, .CDF included.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=path.parent)))
         with cdfwrite.CDF(folder / "table.cdf", {"Majority": "Row_major"}) as file:
             file.write_globalattrs({k: {0: str(v)} for k, v in _globals(layout, about).items()})
-            clock = layout.clock[about.start is not None]
-            for name in sorted(names, key=lambda name: name != clock):
-                spools[name].seek(0)
-                values = np.fromfile(spools[name], _stored(np.empty(0, layout.dtype[name])).dtype)
+            for name, spool in spools.items():
+                spool.seek(0)
                 spec = {
                     "Variable": EPOCH if name == layout.clock[1] else name,
                     "Data_Type": getattr(file, TYPES[layout.dtype[name].name][0]),
@@ -67,7 +79,8 @@ def open_cdf(path: Path, layout: Layout, about: About) -> Iterator[Callable[[Blo
                     "Dim_Sizes": [],
                     "Compress": 0,
                 }
-                file.write_var(spec, _attributes(layout, name, clock), values)
+                values = np.fromfile(spool, empty[name].dtype)
+                file.write_var(spec, _attributes(layout, about, name), values)
         (folder / "table.cdf").replace(path)
 
 
@@ -89,7 +102,7 @@ def _globals(layout: Layout, about: About) -> dict[str, Any]:
     return GLOBALS | named | {key: text or " " for key, text in settings.items()}
 
 
-def _attributes(layout: Layout, name: str, clock: str) -> dict[str, Any]:
+def _attributes(layout: Layout, about: About, name: str) -> dict[str, Any]:
     column, (kind, fill, form) = layout.columns[name], TYPES[layout.dtype[name].name]
     limits: list[float] = [column.low, column.high]
     if layout.is_stamp(name):
@@ -103,11 +116,12 @@ def _attributes(layout: Layout, name: str, clock: str) -> dict[str, Any]:
         "VALIDMIN": [type(fill)(limits[0]), kind],
         "VALIDMAX": [type(fill)(limits[1]), kind],
         "FORMAT": form,
-        "VAR_TYPE": "support_data" if name == clock or layout.is_stamp(name) else "data",
+        "VAR_TYPE": "support_data" if layout.is_stamp(name) else "data",
     }
-    if name != clock:
-        depends = EPOCH if clock == layout.clock[1] else clock
-        found |= {"DEPEND_0": depends, "DISPLAY_TYPE": "time_series"}
+    if name != layout.clock[1]:
+        found |= {"DEPEND_0": EPOCH, "DISPLAY_TYPE": "time_series"}
+    elif about.start is None:
+        found["CATDESC"] = f"not a date, as the capture has none: {layout.clock[0]} from J2000"
     if name == "flags":
         found["VAR_NOTES"] = ", ".join(f"{bit}: {flag}" for flag, bit in layout.flags.items())
     return found
@@ -123,7 +137,7 @@ def _stored(values: NDArray[Any]) -> NDArray[Any]:
 
 def _tt2000(stamps: NDArray[np.datetime64]) -> NDArray[np.int64]:
     """Nanoseconds of terrestrial time. Leap seconds fall between days, so each day is looked up."""
-    known, found = ~np.isnat(stamps), np.full(len(stamps), -(2**63))
+    known, found = ~np.isnat(stamps), np.full(len(stamps), NO_TIME)
     days, day = np.unique(stamps[known].astype("datetime64[D]"), return_inverse=True)
     starts = [
         cdfepoch.compute_tt2000([*d.timetuple()[:3], 0, 0, 0, 0, 0, 0]) for d in days.tolist()

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
+from tridoa.base import disk
 from tridoa.base.errors import TridoaError
+from tridoa.output import Write
 from tridoa.output.text import to_csv
-from tridoa.results.columns import About, Block, Layout
-
-Write = Callable[[Block], None]
+from tridoa.results.columns import About, Layout
 
 TEXT = (".csv", ".txt", ".dat", ".out", ".log", ".tmp", "")
 FORMATS = {".nc": "netCDF", ".nc4": "netCDF", ".cdf": "CDF"} | dict.fromkeys(TEXT, "CSV")
@@ -26,39 +26,58 @@ def format_of(path: str | os.PathLike[str] | None) -> str:
     return FORMATS[suffix]
 
 
+@contextmanager
 def open_table(
     path: Path | None, layout: Layout, about: About, *, live: bool = False
-) -> AbstractContextManager[Write]:
+) -> Iterator[Write]:
     """Gives the function that adds lines. This replaces `path`: see `files.output_file`.
 
-    If `live`, CSV and netCDF are whole on disk after every block. A CDF is only written at the end.
+    If `live`, the file is whole at every instant, and holds each block once that has been written.
     """
+    try:
+        with _opened(path, layout, about, live) as write:
+            yield write
+    except OSError as error:
+        if error.errno in disk.NO_ROOM and error.filename is None:
+            error.filename = str(path or "standard output")
+        raise
+
+
+def _opened(
+    path: Path | None, layout: Layout, about: About, live: bool
+) -> AbstractContextManager[Write]:
     kind = format_of(path)
     if path is None or kind == "CSV":
         return _csv(path, layout, live)
     if path.exists() and not path.is_file():
         raise TridoaError(f"{kind} can only be written to a plain file, which {path} is not")
     if kind == "CDF":
-        from tridoa.output.cdf import open_cdf
+        from tridoa.output import cdf, live_cdf
 
-        return open_cdf(path, layout, about)
-    from tridoa.output.netcdf import open_netcdf
+        return (live_cdf.open_live_cdf if live else cdf.open_cdf)(path, layout, about)
+    from tridoa.output import netcdf
 
-    return open_netcdf(path, layout, about, live)
+    return (netcdf.open_live_netcdf if live else netcdf.open_netcdf)(path, layout, about)
 
 
 @contextmanager
 def _csv(path: Path | None, layout: Layout, live: bool) -> Iterator[Write]:
-    with path.open("w") if path else nullcontext(sys.stdout) as file:
+    with ExitStack() as stack:
+        if live and path and (path.is_file() or not path.exists()):
+            raw = stack.enter_context(path.open("wb", buffering=0))
+        else:
+            raw, file = None, stack.enter_context(path.open("w")) if path else sys.stdout
         # It waits for the first block, so that a refusal leaves standard output empty.
-        header = [",".join(layout.names) + "\n"]
+        header = ",".join(layout.names) + "\n"
 
-        def write(block: Block) -> None:
-            file.write("".join(header) + to_csv(block, layout))
-            header.clear()
-            if live:
+        def put(text: str) -> None:
+            nonlocal header
+            if raw:
+                disk.append(raw, (header + text).encode())
+            else:
+                file.write(header + text)
                 file.flush()
+            header = ""
 
-        yield write
-        file.writelines(header)
-        file.flush()  # another table may follow it on standard output
+        yield lambda block: put(to_csv(block, layout))
+        put("")
