@@ -40,7 +40,10 @@ def pointing_of(
         raise TridoaError("give --heading for a fixed station or --attitude, not both")
     names = [attitude] if isinstance(attitude, str | os.PathLike) else attitude
     with _opened([*map(Path, names)], attitude_frame, times) as opened:
-        yield Turning(opened, times, integration_samples, integrations, config)
+        pointing = Turning(opened, times, integration_samples, integrations, config)
+        frame = f" ({attitude_frame})" if attitude_frame else ""
+        pointing.settings = {"attitude": ", ".join(map(str, names)) + frame}
+        yield pointing
 
 
 def _opened(paths: list[Path], frame: str | None, times: Times) -> AbstractContextManager[Attitude]:

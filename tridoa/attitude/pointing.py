@@ -46,6 +46,7 @@ class Pointing:
 
     columns: Mapping[str, Column] = {}  # that rows and emitters gain
     frame: Frame = ANTENNAS  # in which a source stays put
+    settings: Mapping[str, str | float] = {}  # for a file's attributes
 
     def oriented(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         """A capture's rows, with the added columns."""
@@ -70,7 +71,7 @@ class Heading(Pointing):
             raise TridoaError(
                 f"the heading must be within 360 degrees of zero, not {heading_deg:g}"
             )
-        self.heading_deg = heading_deg
+        self.heading_deg, self.settings = heading_deg, {"heading_deg": heading_deg}
 
     def oriented(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         for rows in map(self._widened, blocks):

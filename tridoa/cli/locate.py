@@ -41,6 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--port", metavar="PORT", help="the serial port of the board, for that engine")
     add("--build", type=Path, metavar="DIR", help="use a run's networks and configuration")
     config_options.add_file(add, "the build's, or ./tridoa.toml")
+
+    add = parser.add_argument_group("how the antennas lie").add_argument
+    kernels = "a table of quaternions; or SPICE kernels, as a folder or one for each use"
+    add("--attitude", type=Path, action="append", metavar="FILE", help=kernels)
+    add("--attitude-frame", metavar="NAME", help="the antennas' frame in those kernels")
+    add(
+        "--heading", dest="heading_deg", type=float, metavar="DEG", help="a station's bearing of +x"
+    )
     capture_options.add_arguments(parser)
 
 
@@ -92,19 +100,16 @@ def _write(scan: Scan, files: dict[str, Path], args: argparse.Namespace) -> list
     capture, locator, counts = scan.source, scan.locator, summary.Counts()
     describes = any(format_of(files.get(key)) != "CSV" for key in ("output", "emitters"))
     settings = summary.settings(capture, locator, args.background) if describes else {}
+    settings |= scan.pointing.settings
     about = About(capture.about.start_time, settings)
     takers, watch = [counts.add], None
     if "emitters" in files or "plot" in files:
-        from tridoa.attitude.pointing import Pointing
         from tridoa.survey.clustering import EmitterClustering
         from tridoa.survey.spectrogram import Spectrogram
 
         spectrogram = Spectrogram.of(capture, locator, log=args.log_frequency)
         watch = spectrogram.watch
-        step = locator.record_samples
-        clustering = EmitterClustering(
-            locator.config, step // capture.ratio, capture.samples // step, Pointing()
-        )
+        clustering = EmitterClustering.of(scan)
         takers.append(clustering.add)
     if "plot" in files:
         from tridoa.plots.picture import Picture
@@ -113,7 +118,7 @@ def _write(scan: Scan, files: dict[str, Path], args: argparse.Namespace) -> list
         picture = Picture(spectrogram, frame_samples, capture.times)
         takers.append(picture.add)
 
-    with open_table(files.get("output"), ROWS, about) as write:
+    with open_table(files.get("output"), ROWS.extended(scan.pointing.columns), about) as write:
         for block in scan.rows(watch):
             for take in (write, *takers):
                 take(block)

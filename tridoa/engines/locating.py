@@ -18,6 +18,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log, task
 from tridoa.captures import Block, Capture, Source, open_capture
 from tridoa.config import Config
+from tridoa.engines import unplugged
 from tridoa.engines.backgrounds import QuietCapture
 from tridoa.engines.fitting import config_for, reaching_down
 from tridoa.engines.locator import Locator
@@ -35,6 +36,7 @@ SPARE_BYTES = 2**28  # for threads, spectra, the compiler and BLAS
 THREADLESS = ("hls", "rtl", "board")  # not safe, or not easy to interrupt, on other threads
 
 Watch = Callable[[int, Block, NDArray[np.float64]], object]
+_Found = tuple[Rows, unplugged.Hearing]
 
 
 @contextmanager
@@ -103,7 +105,7 @@ def _measured(capture: Capture, config: Config) -> Background:
     length = config.frame_samples
     with task("background"):
         found = Background.measure(capture.blocks(length, max(BLOCK_SAMPLES // length, 1)), config)
-    return QuietCapture(found.matrix, found.error, config, capture.scale)
+    return QuietCapture(found.matrix, found.error, config, capture.scale, lines=found.lines)
 
 
 class _Job(NamedTuple):
@@ -144,17 +146,20 @@ def stream(capture: Capture, locator: Locator, watch: Watch | None = None) -> It
     if capture.samples > BLOCK_SAMPLES:
         _check_memory(count * span)
 
-    def work(job: _Job) -> Rows:
+    def work(job: _Job) -> _Found:
         rows = locator.rows(*job.block)
         if capture.ratio > 1:
             from tridoa.engines import mirrors
 
             mirrors.flag(rows, job.block.counts, locator.config, average)
+        if background := locator.settings.background:
+            background.flag_lines(rows, locator.config)
+        heard = unplugged.hearing(rows, job.block.counts, locator.config, average)
         if job.offsets_db.any():
             rows["power_dbfs"] += job.offsets_db[rows["start_sample"] // span]
         rows["start_sample"] = (rows["start_sample"] + job.start) // capture.ratio
         rows["time_s"], rows["time_utc"] = capture.times(rows["start_sample"])
-        return rows
+        return rows, heard
 
     def watched(job: _Job) -> _Job:
         if watch:
@@ -163,11 +168,12 @@ def stream(capture: Capture, locator: Locator, watch: Watch | None = None) -> It
 
     jobs = map(watched, _jobs(capture, locator, count))
     if frames <= count * average:
-        yield from map(work, jobs)
+        yield from unplugged.flagged(map(work, jobs), locator.config)
         return
     threads = min(machine.cores(), MAX_THREADS, SAMPLES_IN_FLIGHT // (count * span))
     with task("locate", frames, " frames") as advance:
-        for rows in _in_order(work, jobs, 0 if locator.engine in THREADLESS else threads):
+        found = _in_order(work, jobs, 0 if locator.engine in THREADLESS else threads)
+        for rows in unplugged.flagged(found, locator.config):
             yield rows
             advance(count * average)
 
@@ -197,13 +203,15 @@ def _jobs(capture: Capture, locator: Locator, count: int) -> Iterator[_Job]:
         del counts, marks  # a long integration must be gone before the next is read
 
 
-def _in_order(work: Callable[[_Job], Rows], jobs: Iterable[_Job], threads: int) -> Iterator[Rows]:
+def _in_order(
+    work: Callable[[_Job], _Found], jobs: Iterable[_Job], threads: int
+) -> Iterator[_Found]:
     """Like `Executor.map`, but reading only as far ahead as there are threads to keep busy."""
     if not threads:
         yield from map(work, jobs)
         return
     with machine.one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Rows]] = deque()
+        running: deque[Future[_Found]] = deque()
         for job in jobs:
             running.append(pool.submit(work, job))
             if len(running) > threads:

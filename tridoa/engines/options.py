@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tridoa.attitude import AttitudeFiles
 from tridoa.base.errors import TridoaError
 from tridoa.captures import Source, open_capture
 from tridoa.config import Config, file
@@ -29,6 +30,9 @@ class Options(Overrides, total=False):
     build: str | Path | None  # a run's folder, whose networks replace the shipped ones
     background: Source | Background | None  # a quiet interval, to be subtracted
     port: str | None  # the board's, for that engine
+    attitude: AttitudeFiles | None  # a table of quaternions, or SPICE kernels
+    attitude_frame: str | None  # the antennas' frame in those kernels
+    heading_deg: float | None  # of a fixed station's +x axis
     band: Sequence[float] | None  # `band_hz`, as the command names it
 
     sample_rate_hz: float | None

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tridoa.attitude import pointing_of
+from tridoa.attitude.pointing import Pointing, Times
 from tridoa.captures import Capture, Source
 from tridoa.engines.locating import Watch, prepared, stream
 from tridoa.engines.locator import Locator
 from tridoa.engines.options import Options
 from tridoa.results.rows import Rows
-
-Times = Callable[[NDArray[np.int64]], tuple[NDArray[np.float64], NDArray[np.datetime64]]]
 
 
 @dataclass(frozen=True)
@@ -30,10 +29,11 @@ class Scan:
     times: Times  # seconds and UTC, for values of `start_sample`
     integration_samples: int  # in the same units; 0 for a matrix, whose duration is not known
     integrations: int
+    pointing: Pointing = field(default_factory=Pointing)
 
     def rows(self, watch: Watch | None = None) -> Iterator[Rows]:
         """In order, a block at a time. For `watch`, see `stream`."""
-        return self.blocks(watch)
+        return self.pointing.oriented(self.blocks(watch))
 
 
 def locate(source: Source, **options: Unpack[Options]) -> Rows:
@@ -43,6 +43,7 @@ def locate(source: Source, **options: Unpack[Options]) -> Rows:
     The keywords follow the options of `tridoa locate`:
 
     - `engine`, `config`, `build`, `background` and `port`;
+    - `attitude` and `attitude_frame`, or `heading_deg`, which add columns;
     - `band` (or `band_hz`), `frame_length`, `average`, `max_sources`, `every_bin`, `decimation`,
       `tune_hz`, `hemisphere`, `antennas`, `gain_tolerance_db`, `delay_tolerance_ns` and
       `adc_shift`, which override the configuration;
@@ -56,8 +57,19 @@ def locate(source: Source, **options: Unpack[Options]) -> Rows:
 @contextmanager
 def scanning(source: Source, **options: Unpack[Options]) -> Iterator[Scan]:
     """The `Scan` for the arguments of `locate`."""
-    with _opened(source, options) as scan:
-        yield scan
+    with (
+        _opened(source, options) as scan,
+        pointing_of(
+            scan.times,
+            max(scan.integration_samples, 1),
+            scan.integrations,
+            scan.locator.config,
+            attitude=options.get("attitude"),
+            attitude_frame=options.get("attitude_frame"),
+            heading_deg=options.get("heading_deg"),
+        ) as pointing,
+    ):
+        yield replace(scan, pointing=pointing)
 
 
 @contextmanager

@@ -6,19 +6,19 @@ is judged from the channels' powers, so it holds for any engine and any model of
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
+from tridoa.base.kernel import kernel
 from tridoa.base.progress import log
 from tridoa.config import Config
-from tridoa.estimator import window
 from tridoa.results.flags import Flag
 from tridoa.results.rows import Rows
+from tridoa.sky.geometry import Floats
 from tridoa.sky.sidebands import sideband_hz
 
 CROSSTALK = 1e-3  # of a source's power, which an unplugged channel may still pick up
@@ -28,58 +28,99 @@ GLANCE = 256  # samples, which show that all three antennas hear most sources
 # The sources that must agree: at one time or all through the capture, and one after another.
 TOGETHER, IN_TURN = 3, 12
 MAX_HELD = 2**15  # rows that wait for a verdict
-BATCH_SAMPLES = 2**17
+MAX_EXAMINED = 32  # rows of one integration
 NEVER = 2**63 - 1
 
 # For each row and antenna: 1 if it hears the source, -1 if it does not, and 0 if that is not known.
 Hearing = NDArray[np.int8]
 
 
-def hearing(rows: Rows, counts: NDArray[Any], config: Config, average: int) -> Hearing:
+def hearing(rows: Rows, counts: NDArray[np.int16], config: Config, average: int) -> Hearing:
     """From the samples, for rows whose `start_sample` is an index into them."""
-    length, valid = config.frame_samples, rows["valid"] == 1
-    frames = counts.reshape(-1, average, length, 3)
-    integration = rows["start_sample"] // (average * length)
-    heard = np.zeros((len(rows), 3), np.int8)
-    power = _powers(rows[valid], frames[:, :1, :GLANCE], integration[valid], config)
-    heard[valid] = hearing_of(rows[valid], power, config, 1, GLANCE / length).clip(min=0)
-    unsure = np.ones(len(frames), bool)
-    unsure[integration[(heard > 0).all(1)]] = False
-    left = valid & unsure[integration]
-    power = _powers(rows[left], frames, integration[left], config)
-    heard[left] = hearing_of(rows[left], power, config, average)
+    instrument, length = config.instrument, config.frame_samples
+    turns = (rows["frequency_hz"] - instrument.offset_hz) * (math.tau / instrument.sample_rate_hz)
+    heard, samples = np.zeros((len(rows), 3), np.int8), counts.view()
+    samples.flags.writeable = False  # so that the kernel is compiled once for both kinds
+    noise = _noise(rows, config)
+    _listen(samples, rows["start_sample"].copy(), turns, noise, length, average, heard)
     return heard
 
 
-def hearing_of(
-    rows: Rows, power: NDArray[Any], config: Config, average: int, share: float = 1
-) -> Hearing:
-    """From each channel's power (rows, 3) at the rows' frequencies, in this share of a frame."""
-    # Over one channel's noise, for a line half way between two bins.
-    bin_snr = 0.75 * 10 ** (rows["snr_db"] / 10) * share * config.core.frame_length
-    floor = (CROSSTALK + (1 + NOISE_SIGMAS / np.sqrt(average)) / (3 + bin_snr))[:, None]
-    is_heard = power > floor * power.sum(1, keepdims=True)
-    heard = np.where(is_heard, 1, np.where(floor < TELLING, -1, 0))
-    return np.asarray(heard * rows["valid"][:, None], np.int8)
+def hearing_of(rows: Rows, power: Floats, config: Config, average: float) -> Hearing:
+    """From each channel's power (rows, 3), as on the diagonals of their spectral matrices."""
+    heard, power = np.zeros((len(rows), 3), np.int8), np.ascontiguousarray(power, float)
+    _judge(power, _noise(rows, config), float(average), heard)
+    return heard
 
 
-def _powers(
-    rows: Rows, frames: NDArray[Any], integration: NDArray[np.int64], config: Config
-) -> NDArray[np.float64]:
-    """Each channel's power in each row's bin, from frames (integrations, frames, samples, 3)."""
-    _, average, length, _ = frames.shape
-    cycles = (rows["frequency_hz"] - config.instrument.offset_hz) / config.instrument.sample_rate_hz
-    bins = np.rint(cycles * length).astype(int).clip(0, length // 2)
-    needed, place = np.unique(integration, return_inverse=True)
-    power, shape = np.zeros((len(rows), 3)), window.shape(length).astype(np.float32)
-    step = max(BATCH_SAMPLES // length, 1)
-    for first in range(0, len(needed), step):
-        own = (place >= first) & (place < first + step)
-        for frame in range(average):
-            samples = frames[needed[first : first + step], frame].mT.astype(np.float32, order="C")
-            samples -= samples.mean(-1, keepdims=True)
-            power[own] += abs(fft.rfft(samples * shape)[place[own] - first, :, bins[own]]) ** 2
-    return power
+def _noise(rows: Rows, config: Config) -> Floats:
+    """One channel's in a bin, over a line's power half way between two. NaN unless it is valid."""
+    noise = 10 ** (rows["snr_db"] / -10) / (0.75 * config.core.frame_length)
+    return np.where(rows["valid"], noise, np.nan)
+
+
+@kernel
+def _judge(power: Floats, noise: Floats, average: float, heard: Hearing) -> None:
+    for row in range(len(power)):
+        floor = CROSSTALK + (1 + NOISE_SIGMAS / math.sqrt(average)) * noise[row]
+        for antenna in range(3):
+            if power[row, antenna] > floor * (power[row, 0] + power[row, 1] + power[row, 2]):
+                heard[row, antenna] = 1
+            elif floor < TELLING:
+                heard[row, antenna] = -1
+
+
+@kernel
+def _listen(
+    counts: NDArray[np.int16],
+    starts: NDArray[np.int64],
+    turns: Floats,
+    noise: Floats,
+    length: int,
+    average: int,
+    heard: Hearing,
+) -> None:
+    """Examine each integration's rows until every antenna has heard one."""
+    power, scaled, alive, examined = np.zeros((1, 3)), np.zeros(1), 0, 0
+    for row in range(len(starts)):
+        if row and starts[row] != starts[row - 1]:
+            alive = examined = 0
+        if alive == 7 or examined == MAX_EXAMINED or math.isnan(noise[row]):
+            continue
+        examined += 1
+        # A few samples show that all three hear a strong source. Only all of them show silence.
+        samples, frames = GLANCE, 1
+        while True:
+            power[0, 0] = power[0, 1] = power[0, 2] = 0
+            for frame in range(frames):
+                first = starts[row] + frame * length
+                _add_power(counts[first : first + samples], turns[row], power[0])
+            scaled[0] = noise[row] * length / samples
+            heard[row, 0] = heard[row, 1] = heard[row, 2] = 0
+            _judge(power, scaled, float(frames), heard[row : row + 1])
+            for antenna in range(3):
+                alive |= int(heard[row, antenna] > 0) << antenna
+            if alive == 7 or (samples == length and frames == average):
+                break
+            if samples < length:
+                samples = min(4 * samples, length)
+            else:
+                frames = min(4 * frames, average)
+
+
+@kernel
+def _add_power(counts: NDArray[np.int16], turn: float, power: Floats) -> None:
+    """Each channel's at `turn` radians a sample, less its offset, through a parabolic window."""
+    phasor, step, size = 1 + 0j, complex(math.cos(turn), math.sin(turn)), len(counts)
+    x = y = z = gain = 0j
+    sum_x = sum_y = sum_z = 0.0
+    for n in range(size):
+        a, b, c = float(counts[n, 0]), float(counts[n, 1]), float(counts[n, 2])
+        term = phasor * ((n + 0.5) * (size - n - 0.5))
+        x, y, z, gain = x + a * term, y + b * term, z + c * term, gain + term
+        sum_x, sum_y, sum_z, phasor = sum_x + a, sum_y + b, sum_z + c, phasor * step
+    for antenna, (value, total) in enumerate(((x, sum_x), (y, sum_y), (z, sum_z))):
+        power[antenna] += abs(value - gain * total / size) ** 2
 
 
 @dataclass
@@ -111,6 +152,11 @@ def flagged(blocks: Iterable[tuple[Rows, Hearing]], config: Config) -> Iterator[
         spans.clear()
 
     for rows, heard in blocks:
+        if heard.min(initial=0) == 0 and not any(silence.bins for silence in silences):
+            for silence, best in zip(silences, heard.max(0, initial=0).tolist(), strict=True):
+                silence.has_heard |= best > 0
+            yield rows
+            continue
         held.append(rows)
         for antenna in range(3):
             silences[antenna], ended = _follow(silences[antenna], rows, heard[:, antenna], config)
@@ -119,7 +165,8 @@ def flagged(blocks: Iterable[tuple[Rows, Hearing]], config: Config) -> Iterator[
         if not is_open or sum(len(rows) + 16 for rows in held) > MAX_HELD:
             yield from released()
     for silence in silences:
-        silence.is_dead |= not silence.has_heard and _sources(silence.bins, config) >= TOGETHER
+        if silence.bins and not silence.has_heard:
+            silence.is_dead |= _sources(silence.bins, config) >= TOGETHER
     yield from released()
     for number in sorted(blamed):
         log.warning("channel %d misses sources that the others hear; is it unplugged?", number)
@@ -131,7 +178,8 @@ def _follow(
     """One antenna's silence after more rows, and the spans of its dead ones that they end."""
     starts, ended = rows["start_sample"], []
     alive = np.unique(starts[heard > 0])
-    missed = rows[(heard < 0) & ~np.isin(starts, alive)]
+    missed = rows[heard < 0]
+    missed = missed[~np.isin(missed["start_sample"], alive)]
     bins = np.rint(missed["frequency_hz"] / config.bin_hz).astype(int)
     stretch = np.searchsorted(alive, missed["start_sample"])
     for index in np.union1d(stretch, [0, len(alive)]):

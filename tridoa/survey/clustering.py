@@ -8,6 +8,7 @@ import numpy as np
 
 from tridoa.attitude.pointing import Pointing, Times
 from tridoa.config import Config
+from tridoa.engines.scan import Scan
 from tridoa.results.columns import STAMP, Block, Column, Layout
 from tridoa.results.rows import COLUMNS, OTHER, Rows
 from tridoa.sky.directions import ANTENNAS, set_directions
@@ -60,6 +61,12 @@ class EmitterClustering:
         self._integrations = max(integrations, 1)
         self._tallies = Tallies(config, self._integrations, pointing.frame)
         self.layout = EMITTERS.extended(pointing.columns)
+
+    @classmethod
+    def of(cls, scan: Scan) -> EmitterClustering:
+        """An empty one, for this scan's rows."""
+        samples = max(scan.integration_samples, 1)
+        return cls(scan.locator.config, samples, scan.integrations, scan.pointing)
 
     def add(self, rows: Rows) -> None:
         """Take in the rows of more whole integrations."""
