@@ -2,11 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tridoa.base.errors import TridoaError
 from tridoa.base.parts import Area
 from tridoa.cli.sweep import _value
 from tridoa.config import Config
-from tridoa.sweep import space, sweep
+from tridoa.sweep import space
 from tridoa.sweep.front import Accuracy, Measured, Point, Sweep, shown
 
 SETTINGS = {"training.hidden": [(16,), (32, 32), [16]], "training.seed": [1, 2]}
@@ -54,8 +53,3 @@ def test_the_front_is_the_least_set_that_is_as_good_as_every_point(costs):
     for each in costs:
         as_good = {best for best in front if all(map(int.__le__, best, each))}
         assert as_good == {each} if each in front else as_good
-
-
-def test_patterns_are_refused(tmp_path):
-    with pytest.raises(TridoaError, match="tridoa antenna"):
-        sweep({"training.seed": [2]}, Config().replace(instrument={"patterns": "a.npz"}), tmp_path)

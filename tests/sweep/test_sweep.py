@@ -9,6 +9,7 @@ import tridoa.sweep
 from tridoa import cli
 from tridoa.base.errors import TridoaError
 from tridoa.config.file import load
+from tridoa.hls.estimate import Figures
 from tridoa.sweep import Sweep, sweep, workers
 
 FOLDER = Path("my sweep")
@@ -36,6 +37,22 @@ def test_failed_points_cost_no_other_and_a_rerun_does_only_what_is_missing(marks
     assert [call[:2] for call in marks.calls()] == [(10, 1)]
     assert [point.on_front for point in stored().points] == [True, True, False]
     assert load(FOLDER / stored().points[1].folder / "tridoa.toml").training.weight_bits == 10
+
+
+def test_a_point_that_misses_its_budget_or_its_part_is_measured_and_marked(marks, capsys):
+    Path("tridoa.toml").write_text("[hls]\npart = 'xc7a35t'\n[budget]\nlut = 10000\n")
+    words = ["--weight-bits", "8", "12", "--vary", "budget.latency_clocks", "auto", "79"]
+    assert cli.main(["sweep", "--output", str(FOLDER), *words]) == 0
+    area, late = "12,000 LUT against 10,000 (budget)", "80 clocks against 79 (budget)"
+    assert [point.misses for point in stored().points] == [[], [late], [area], [area, late]]
+    printed = capsys.readouterr().out
+    assert "1*!" not in printed and "2*!" in printed and f"Point 3 misses: {area}" in printed
+    assert area in (FOLDER / "sweep.html").read_text()
+    assert load(FOLDER / stored().points[1].folder / "tridoa.toml").budget.latency_clocks == 79
+    large = stored().points[0].measured.model_copy(update={"project": Figures(dsp=99, dsp_low=99)})
+    assert [*large.misses(load(Path("tridoa.toml")))] == [
+        "with the HLS project, an estimated 99 DSP against 90 (xc7a35t)"
+    ]
 
 
 def test_an_interrupted_sweep_ends_its_processes_and_keeps_what_it_had(marks, monkeypatch):

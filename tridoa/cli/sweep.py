@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tridoa.base.errors import TridoaError
-from tridoa.cli.stages import add_config_argument, config_of
+from tridoa.cli import config_options
 from tridoa.sweep import DEFAULT_OUTPUT, HTML, document, sweep
 from tridoa.sweep.front import DEFAULT_SNR_DB, SNR_LEVELS_DB
 
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="values of any other key, such as hls.strategy resource latency (repeatable)",
     )
     add = parser.add_argument
-    add_config_argument(parser)
+    config_options.add_file(add)
     add(
         "--output",
         type=Path,
@@ -68,7 +68,7 @@ def main(args: argparse.Namespace) -> None:
         settings.setdefault(key, []).extend(_value(key, word) for word in words)
     result = sweep(
         settings,
-        config_of(args),
+        config_options.config(args),
         args.output,
         one_at_a_time=args.one_at_a_time,
         snr_db=args.snr,
@@ -78,6 +78,8 @@ def main(args: argparse.Namespace) -> None:
     table = document.table(result)
     if table.rows:
         print(f"{table.caption}\n{table.text()}\n")
+    for miss in result.misses:
+        print(miss)
     print(args.output / HTML)
     if failures := result.failures:
         raise TridoaError(f"{len(failures)} of {len(result.points)} points failed; {failures[0]}")

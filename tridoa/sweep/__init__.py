@@ -21,6 +21,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.files import Manifest, StrPath, digest, output_folder
 from tridoa.base.progress import log, task
 from tridoa.config import Config
+from tridoa.config.budget import Budget
 from tridoa.sweep import document, measure, space, workers
 from tridoa.sweep.front import DEFAULT_SNR_DB, SNR_LEVELS_DB, Measured, Point, Sweep
 
@@ -53,10 +54,6 @@ def sweep(
     if jobs is not None and jobs < 1:
         raise TridoaError(f"jobs must be at least 1, not {jobs}")
     config, folder = config or Config(), Path(output)
-    if config.instrument.patterns or "instrument.patterns" in settings:
-        raise TridoaError(
-            "a sweep scores short antennas; for patterns, compare runs with `tridoa antenna`"
-        )
     choices = space.choices(config, settings, one_at_a_time=one_at_a_time)
     with output_folder(folder, job="sweep", entries=[JSON, HTML, PICTURE]) as staging:
         points, missing = _plan(config, choices, folder)
@@ -72,7 +69,7 @@ def sweep(
                     _fail(point, outcome)
                 else:
                     point.measured = outcome
-                    _store(folder / str(point.folder), *missing[index], outcome)
+                    _store(folder, point, missing[index][1])
                     log.info("point %d (%s): measured", point.number, point.label)
                 advance(1)
         result = Sweep.of(f"tridoa {version('tridoa')}", config.hls.part, snr_db, points)
@@ -91,8 +88,8 @@ def _plan(
         points.append(point)
         try:
             config = space.applied(base, choice)
-            pipeline.check(config)
-            key = measure.key(config)
+            sized = _sized(config)
+            key = measure.key(sized)
             point.config = _tables(config)
             point.folder = f"{POINTS}/{digest(json.dumps(point.config))[:8]}"
             stored = Manifest(folder / point.folder, "point")
@@ -104,10 +101,19 @@ def _plan(
             text = (stored.folder / POINT_RESULT).read_bytes()
             point.measured = Measured.model_validate_json(text)
         else:
-            missing[index] = (Config.parse(point.config), key)
+            missing[index] = (Config.parse(_tables(sized)), key)
     if all(point.failure for point in points):
         raise TridoaError(f"no point can be built; the first: {points[0].failure}")
     return points, missing
+
+
+def _sized(config: Config) -> Config:
+    """What to build. A point whose latency nothing can meet is built too, to be marked."""
+    try:
+        sized = pipeline.check(config)
+    except TridoaError:
+        sized = pipeline.check(config.replace(budget={"latency_clocks": None}))
+    return sized.model_copy(update={"budget": Budget()})
 
 
 def _tables(config: Config) -> dict[str, Any]:
@@ -121,7 +127,8 @@ def _fail(point: Point, error: TridoaError) -> None:
     log.warning("point %d (%s) failed: %s", point.number, point.label, error)
 
 
-def _store(folder: Path, config: Config, key: str, measured: Measured) -> None:
-    with output_folder(folder, job="point", key=key) as staging:
-        (staging / POINT_CONFIG).write_text(tomli_w.dumps(_tables(config)), encoding="utf-8")
-        (staging / POINT_RESULT).write_text(measured.model_dump_json(indent=1) + "\n")
+def _store(folder: Path, point: Point, key: str) -> None:
+    assert point.folder and point.config and point.measured
+    with output_folder(folder / point.folder, job="point", key=key) as staging:
+        (staging / POINT_CONFIG).write_text(tomli_w.dumps(point.config), encoding="utf-8")
+        (staging / POINT_RESULT).write_text(point.measured.model_dump_json(indent=1) + "\n")

@@ -20,19 +20,20 @@ def _measured(sweep: Sweep) -> list[tuple[Point, Measured]]:
 
 
 def table(sweep: Sweep) -> page.Table:
-    """Every measured point with its settings. A star marks the front."""
+    """Every measured point with its settings. A star marks the front, and ! a missed limit."""
     keys = list(sweep.points[0].settings)
     rows = []
     for point, measured in _measured(sweep):
         _, percent, _ = sweep.costs(measured)
         rows.append(
             [
-                f"{point.number}{'*' * point.on_front}",
+                f"{point.number}{'*' if point.on_front else ''}{'!' if point.misses else ''}",
                 *(shown(point.settings[key]) for key in keys),
                 *(f"{level.error_deg:.3f}" for level in measured.accuracy),
                 str(sum(level.tones - level.found for level in measured.accuracy)),
                 *(amount(getattr(measured.area, name)) for name in RESOURCES),
                 f"{percent:.1f}",
+                amount(measured.project.multipliers) if measured.project else page.ABSENT,
                 amount(measured.latency_clocks),
             ]
         )
@@ -43,9 +44,13 @@ def table(sweep: Sweep) -> page.Table:
         "Missed",
         *RESOURCES.values(),
         "Area %",
+        "HLS multipliers",
         "Clocks",
     ]
-    caption = "RMS error in degrees at each SNR, tones missed, area and latency. * is on the front."
+    caption = (
+        "RMS error in degrees at each SNR, tones missed, area and latency. * is on the front, and "
+        "! misses its budget or its part."
+    )
     return page.Table(columns, rows, caption, labels=1 + len(keys))
 
 
@@ -56,7 +61,9 @@ def render(sweep: Sweep, picture_file: Path) -> str:
         files = [[str(point.number), f"{point.folder}/tridoa.toml"] for point, _ in measured]
         reuse = "Build one in full with tridoa run --config FILE."
         sections = [
-            page.Section("Pareto front", [*_plots(sweep, picture_file), table(sweep)]),
+            page.Section(
+                "Pareto front", [*_plots(sweep, picture_file), table(sweep), *sweep.misses]
+            ),
             page.Section("Method", _method(sweep, measured[0][1])),
             page.Section("Configurations", [page.Table(["Point", "File"], files, reuse, labels=2)]),
         ]
@@ -74,8 +81,9 @@ def _method(sweep: Sweep, sample: Measured) -> list[str]:
         f"A point is on the front if no other is as good in error at {sweep.snr_db} dB, in area "
         "and in latency, and better in one of them.",
         f"Error is that of the core's bit-exact integer model against the truth, on "
-        f"{sample.accuracy[0].tones:,} synthetic tones at each SNR, one to a frame, with ideal "
-        "antennas and the default detection settings.",
+        f"{sample.accuracy[0].tones:,} synthetic tones at each SNR, one to a frame, with the "
+        "default detection settings. The antennas are ideal, or have exactly the pattern that "
+        "the network was trained on; with a pattern, a row that is not valid counts as missed.",
         f"Area is counted by {sample.synthesiser} for the 7 series. Area % is the mean of the "
         f"shares of the LUTs, flip-flops, DSP slices and block RAM of the {sweep.part}.",
         f"Latency is the most clocks from a frame's last sample to its first record, counted in a "
@@ -110,6 +118,10 @@ def _draw(axes: Axes, sweep: Sweep, view: int) -> None:
     ):
         if chosen := [spot for point, spot in spots if point.on_front == on_front]:
             axes.plot(*zip(*chosen, strict=True), "o", mfc=face, mec=rim, label=label)
+    if missing := [spot for point, spot in spots if point.misses]:
+        axes.plot(
+            *zip(*missing, strict=True), "x", color=page.COLOURS[1], ms=10, label="misses a limit"
+        )
     axes.set(
         xlabel=(f"area (mean % of {sweep.part})", "latency (µs)")[view - 1],
         ylabel=f"RMS error at {sweep.snr_db} dB (degrees)",

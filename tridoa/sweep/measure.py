@@ -7,13 +7,18 @@ import numpy as np
 from tridoa import pipeline
 from tridoa.base import files, toolchain
 from tridoa.base.errors import TridoaError
+from tridoa.base.parts import Area
 from tridoa.config import Config
 from tridoa.engines.locator import Locator
+from tridoa.hls import estimate
+from tridoa.hls.estimate import Figures
 from tridoa.network import trained
 from tridoa.pipeline.stages import STAGES
 from tridoa.sim.harness import scenes
 from tridoa.sky import scoring, synthetic
 from tridoa.sky.bound import bound_deg
+from tridoa.sky.model import model_of
+from tridoa.sky.receiver import Receiver
 from tridoa.sweep.front import SNR_LEVELS_DB, Accuracy, Measured
 from tridoa.synthesis import xilinx
 
@@ -39,10 +44,13 @@ def measure(config: Config, expected_key: str) -> Measured:
         )
     with files.scratch() as run:
         firmware = pipeline.firmware(config, run)
-        locator = Locator(Config(core=config.core), engine="fixed", build=run)
+        networks = trained.of_run(run)
+        locator = Locator(_scored(config, networks), engine="fixed", build=run)
         levels = [accuracy(locator, snr_db, config.cosim.seed) for snr_db in SNR_LEVELS_DB]
-        clocks = speed.latency_clocks(config, trained.of_run(run))
+        clocks = speed.latency_clocks(networks.configured(config), networks)
         synthesis = xilinx.synthesise(firmware)
+        project = estimate.of(networks.network, config.hls)
+    rest = (area for name, area in synthesis.blocks.items() if "network" not in name.split("."))
     return Measured(
         accuracy=levels,
         area=synthesis.total,
@@ -50,21 +58,41 @@ def measure(config: Config, expected_key: str) -> Measured:
         latency_clocks=clocks,
         latency_us=clocks / config.hls.clock_mhz,
         simulator=runner.name(),
+        project=Figures(**project.model_dump(exclude={"layers"})),
+        without_network=sum(rest, Area()),
     )
+
+
+def _scored(config: Config, networks: trained.Trained) -> Config:
+    """Ideal short antennas, or exactly the pattern that the network was trained on."""
+    plain = Config(core=config.core)
+    if (view := networks.view) is None:
+        return plain
+    instrument = config.instrument.model_dump(include={"sample_rate_hz", "offset_hz"})
+    instrument |= {"band_hz": view.band_hz, "ground_known": True}
+    return networks.configured(plain.replace(instrument=instrument))
 
 
 def accuracy(locator: Locator, snr_db: int, seed: int, tones: int = TONES) -> Accuracy:
     """One tone a frame. Every point with the same frame length gets the very same samples."""
     rng, length = np.random.default_rng([seed, snr_db]), locator.config.core.frame_length
-    rate_hz = locator.config.instrument.sample_rate_hz
+    receiver = Receiver.of(locator.config)
+    instrument, patterned = receiver.instrument, model_of(receiver.instrument).has_pattern
     errors, bounds = [], []
     for start in range(0, tones, _BLOCK_TONES):
-        waves = scenes.tones(rng, length, min(_BLOCK_TONES, tones - start))
-        waves, noise = synthetic.random_level(rng, waves, snr_db)
-        rows = locator.rows(synthetic.digitise(synthetic.render(rng, waves, length, noise=noise)))
-        matched = scoring.match(rows, waves, length, sample_rate_hz=rate_hz)
-        errors.append(matched.error_deg[matched.found])
-        bounds.append(bound_deg(waves, noise, length)[matched.found])
+        count, response = min(_BLOCK_TONES, tones - start), None
+        waves = receiver.draw(rng, count) if patterned else scenes.tones(rng, length, count)
+        if patterned:
+            cycles = waves.frequency_cycles
+            response = synthetic.response_at(receiver.response, cycles, waves.toward)[:, 0]
+        waves, noise = synthetic.random_level(rng, waves, snr_db, response)
+        samples = synthetic.render(rng, waves, length, noise=noise, response=response)
+        rows = locator.rows(synthetic.digitise(samples))
+        rows["frequency_hz"] -= instrument.offset_hz
+        matched = scoring.match(rows, waves, length, sample_rate_hz=instrument.sample_rate_hz)
+        found = matched.valid if patterned else matched.found
+        errors.append(matched.error_deg[found])
+        bounds.append(bound_deg(waves, noise, length)[found])
     error, bound = np.concatenate(errors), np.concatenate(bounds)
     if not len(error):
         raise TridoaError(f"the core found none of {tones} tones at {snr_db} dB")
@@ -73,5 +101,5 @@ def accuracy(locator: Locator, snr_db: int, seed: int, tones: int = TONES) -> Ac
         tones=tones,
         found=len(error),
         error_deg=scoring.rms(error),
-        bound_deg=scoring.rms(bound),
+        bound_deg=None if patterned else scoring.rms(bound),
     )
