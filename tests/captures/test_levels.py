@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tridoa.captures import capture, open_capture, survey
+from tridoa.captures import capture, open_capture, range_scan
 from tridoa.config.instrument import Instrument
 from tridoa.results.flags import Flag
 
@@ -210,7 +210,9 @@ def test_constant_volts_are_zero_counts(read, level):
 
 
 def test_one_factor_serves_a_capture_of_many_chunks(read, same_signal):
-    volts = np.random.default_rng(2).normal(size=(3 * survey.CHUNK + 4096, 3)).astype(np.float32)
+    volts = (
+        np.random.default_rng(2).normal(size=(3 * range_scan.CHUNK + 4096, 3)).astype(np.float32)
+    )
     volts[-2000:] = (volts[-2000:] * 5).clip(-8, 8)
     got = read(volts, frame=4096, frames_per_block=7, **RATE)
     same_signal(got.counts, volts.astype(float))

@@ -306,7 +306,8 @@ def test_channels_by_name_or_by_the_number_in_it(table, read, refused, signal, s
         (("t,x (V),y (furlongs),z (V)\n", PLAIN[1]), str, "cannot be compared"),
         (("t,x (V),y (mA),z (V)\n", PLAIN[1]), str, "cannot be compared"),
         (("t,x (dBm),y (dBm),z (dBm)\n", PLAIN[1]), str, "lost their phase"),
-        (("t,x,y,z\n", "{c},{a},{b},{c}\n"), str, "not evenly spaced"),
+        (("time,x,y,z\n", "{c},{a},{b},{c}\n"), str, "not evenly spaced"),
+        (("t,x,y,z\n", "{c},{a},{b},{c}\n"), str, "4 channels"),
     ],
 )
 def test_faults_are_named(table, refused, layout, edit, cause):

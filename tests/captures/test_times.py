@@ -7,10 +7,8 @@ import h5py
 import numpy as np
 import pytest
 from cdflib import cdfepoch, cdfwrite
-from hypothesis import given
-from hypothesis import strategies as st
 
-from tridoa.captures import instants, open_capture
+from tridoa.captures import open_capture
 
 START = np.datetime64("2024-03-01T12:00:00.123456789")
 NS = np.timedelta64(1, "ns")
@@ -20,12 +18,6 @@ def times(source, samples, **options):
     with open_capture(source, **options) as capture:
         seconds, utc = capture.times(samples)
     return np.rint(seconds * 1e9).tolist(), utc
-
-
-@given(st.integers(-(2**62), 2**62), st.integers(-12, 12))
-def test_iso_times_keep_their_nanoseconds(count, zone):
-    time = np.datetime64(count, "ns")
-    assert instants.parse(f"{time + np.timedelta64(zone, 'h')}{zone:+03}:00") == time
 
 
 def test_a_start_time_is_utc_unless_it_names_a_zone(signal, refused):
@@ -138,7 +130,7 @@ def test_sigmf_segments(tmp_path, read, signal, offset, first):
     [
         ("unix_time", "1709294400.{:09d}"),
         ("Unix Time", '"1,709,294,400.{:09d}"'),
-        ("timestamp (ns)", "1709294400{:09d}"),
+        ("unix_timestamp (ns)", "1709294400{:09d}"),
     ],
 )
 def test_unix_times_in_text_keep_every_digit(tmp_path, read, signal, name, form):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tridoa.captures import open_capture
-from tridoa.captures.arrays import from_array
+from tridoa.captures.arrays import from_stored, in_memory
 
 RATE = {"sample_rate_hz": 1e6}
 CDF_TYPES = {"int16": 2, "float32": 21, "float64": 22, "int64": 33}  # 33 is TT2000
@@ -179,7 +179,7 @@ def test_cdf_with_no_records(tmp_path, refused, signal):
 def test_any_range_of_snapshots_reads_as_if_joined(length, ends):
     array = np.arange(5 * length * 3).reshape(5, length, 3)
     for stored in (array, array.swapaxes(1, 2)):
-        got = from_array(stored).read(min(ends), max(ends))
+        got = from_stored(in_memory(stored)).read(min(ends), max(ends))
         assert np.array_equal(got, array.reshape(-1, 3)[min(ends) : max(ends)])
 
 

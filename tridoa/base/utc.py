@@ -52,8 +52,8 @@ def dates(counts: ArrayLike) -> NDArray[np.datetime64]:
     """UTC. All through a leap second it stands at 23:59:59.999999999, so it never runs back."""
     midnights = np.array([*leaps(), np.iinfo(np.int64).max])
     passed = np.searchsorted(continuous(leaps()), counts, "right")
-    unix: NDArray[np.int64] = np.minimum(counts - passed * SECOND, midnights[passed] - 1)
-    return unix.astype("M8[ns]")
+    unix: NDArray[np.int64] = np.asarray(counts, np.int64) - passed * SECOND
+    return np.asarray(np.minimum(unix, midnights[passed] - 1)).astype("M8[ns]")
 
 
 def zone_of(label: str) -> str:

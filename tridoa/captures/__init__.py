@@ -1,8 +1,9 @@
 """Users' captures, in any format, as blocks of the core's counts with a mark on each spoilt one.
 
-`formats` finds the reader, which gives a `Recording`; `channels` picks the antennas from it,
-`timeline` reads its times, `levels` turns its values into counts, and `baseband` makes complex
-samples real.
+A reader in `formats` gives a `Recording`: the samples, and what the file states. `open_capture`
+applies that, in one place for all formats: `stated` interprets it, `channels` picks the antennas,
+`timeline` finds the times, `levels` makes counts, and `baseband` makes complex samples real.
+A guess may refuse a file or flag its samples, but never decides what they mean.
 """
 
 from __future__ import annotations
@@ -10,8 +11,6 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,19 +18,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tridoa.base import utc
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.captures import baseband, formats, in_memory, instants, several, timeline
-from tridoa.captures.capture import About, Block, Capture
-from tridoa.captures.channels import select
-from tridoa.captures.formats import READERS
+from tridoa.captures import baseband, formats, multifile, stated, timeline
+from tridoa.captures.capture import Block, Capture, CaptureInfo
+from tridoa.captures.channels import select, separated
+from tridoa.captures.formats import READERS, in_memory, listing, name_of
 from tridoa.captures.levels import Adc, find_levels
 from tridoa.captures.recording import Options, Recording
 
 if TYPE_CHECKING:
     from tridoa.config.instrument import Instrument
 
-__all__ = ["READERS", "About", "Block", "Capture", "Source", "open_capture"]
+__all__ = ["READERS", "Block", "Capture", "Source", "open_capture"]
 
 File = str | os.PathLike[str]
 Source = File | Sequence[File] | NDArray[Any]
@@ -71,59 +71,58 @@ def open_capture(
     """
     if sample_rate_hz is not None:
         timeline.checked_rate(sample_rate_hz)
-    start = None if start_time is None else instants.given(start_time)
+    start = None if start_time is None else utc.given(start_time)
     adc = Adc() if instrument is None else Adc(instrument.adc_bits, instrument.adc_shift)
-    paths, names, wanted = _paths(source), _names(variable), _names(channels)
-    files, name = None, ", ".join(os.fspath(path) for path in paths) or "the capture"
-    name = "the background" if like is not None and not paths else name
-    try:
-        options = Options(sample_rate_hz, names, raw_type, raw_channels, centre_frequency_hz)
+    paths, names, wanted = _paths(source), listing(variable), listing(channels)
+    name = name_of(paths, "the capture" if like is None else "the background")
+    options = Options(sample_rate_hz, names, raw_type, raw_channels, centre_frequency_hz)
+    with formats.opening(name) as files:
         if paths:
-            files = ExitStack()
             if like is not None:  # they were given for that capture, whose format may be another
-                options = formats.applicable(Path(paths[0]), options)
-            kind, recording = several.read([Path(path) for path in paths], options, files)
+                options = formats.applicable(paths[0], options)
+            kind, recording = multifile.read(paths, options, files)
         else:
             kind, recording = "array", in_memory.read(source, options)
-        if not recording.samples:
-            raise TridoaError("there are no samples in it")
-        ordered, pairs = len(names) > 2 or len(paths) > 1, centre_frequency_hz is not None
-        recording = select(recording, wanted, ordered=ordered, in_pairs=pairs)
-        if like is not None:
-            recording = _defaulting_to(like, recording)
-        times = timeline.of(recording, sample_rate_hz, start)
-        recording = _tuned(recording, centre_frequency_hz, times.rate_hz)
+        stated.check_applied(recording)
+        ordered = len(names) > 2 or len(paths) > 1
+        recording = select(separated(recording, options, wanted), wanted, ordered=ordered)
+        recording, stated_hz = stated.frequency(recording, "rate", sample_rate_hz)
+        is_timed = any(clock.tick_s and clock.starts is None for clock in recording.clocks.values())
+        if like is not None and not ("rate" in recording.stated or is_timed):
+            stated_hz = like.about.sample_rate_hz
+        times = timeline.of(recording, stated_hz, sample_rate_hz, start)
+        recording, centre_hz = _tuned(recording, centre_frequency_hz, times.rate_hz, like)
         levels = find_levels(recording, adc, adc_bits, full_scale)
         if recording.is_complex:
             levels = baseband.with_headroom(levels, recording.columns[0].codes is not None)
-        capture = Capture(name, kind, recording, times, levels, files)
+        capture = Capture(name, kind, recording, times, centre_hz, levels)
         if like is not None:
             _check_alike(capture, like)
             capture.match(like)
-    except BaseException as error:
-        if files is not None:
-            files.close()
-        if isinstance(error, TridoaError):
-            raise TridoaError(f"{name}: {error}") from None
-        raise
+        capture.files = files.pop_all()
     return capture
 
 
-def _paths(source: Any) -> list[File]:
-    listing = source if isinstance(source, list | tuple) else [source]
-    return [*listing] if all(isinstance(path, str | os.PathLike) for path in listing) else []
+def _paths(source: Any) -> list[Path]:
+    each = source if isinstance(source, list | tuple) else [source]
+    return [*map(Path, each)] if all(isinstance(path, str | os.PathLike) for path in each) else []
 
 
-def _names(names: str | Sequence[str | int] | None) -> list[str]:
-    parts = names.split(",") if isinstance(names, str) else () if names is None else names
-    return [str(part).strip() for part in parts]
-
-
-def _tuned(recording: Recording, given_hz: float | None, rate_hz: float) -> Recording:
-    """With its centre if it is complex, and then unfolded; with none if it is real."""
-    stated_hz = recording.centre_frequency_hz
+def _tuned(
+    recording: Recording, given_hz: float | None, rate_hz: float, like: Capture | None
+) -> tuple[Recording, float | None]:
+    """Unfolded and with its centre, if it is complex."""
     if not recording.is_complex:
-        return recording if stated_hz is None else replace(recording, centre_frequency_hz=None)
+        for each in recording.stated.get("centre", [])[:1]:
+            log.warning(
+                "it states %s, but its samples are real, so frequencies count from 0 Hz; "
+                "behind a mixer, set instrument.offset_hz",
+                stated.shown(each),
+            )
+        return recording, None
+    recording, stated_hz = stated.frequency(recording, "centre", given_hz)
+    if stated_hz is None and like is not None:
+        stated_hz = like.about.centre_frequency_hz
     centre_hz = stated_hz if given_hz is None else given_hz
     if centre_hz is None:
         raise TridoaError(
@@ -145,21 +144,11 @@ def _tuned(recording: Recording, given_hz: float | None, rate_hz: float) -> Reco
             centre_hz,
             rate_hz / 2 - centre_hz,
         )
-    return baseband.unfolded(replace(recording, centre_frequency_hz=float(centre_hz)))
-
-
-def _defaulting_to(other: Capture, recording: Recording) -> Recording:
-    """With the other capture's rate and centre, where it states none of its own."""
-    if recording.centre_frequency_hz is None:
-        recording = replace(recording, centre_frequency_hz=other.about.centre_frequency_hz)
-    timed = recording.clock and recording.clock.tick_s and recording.clock.starts is None
-    if recording.sample_rate_hz is None and not timed and not recording.unread:
-        recording = replace(recording, sample_rate_hz=other.about.sample_rate_hz)
-    return recording
+    return baseband.unfolded(recording), float(centre_hz)
 
 
 def _check_alike(capture: Capture, other: Capture) -> None:
-    def tuning(about: About) -> str:
+    def tuning(about: CaptureInfo) -> str:
         centre_hz = about.centre_frequency_hz
         kind = "real samples" if centre_hz is None else f"baseband about {centre_hz:.10g} Hz"
         return f"{kind} at {about.sample_rate_hz:g} Hz"

@@ -10,7 +10,7 @@ from typing import IO, Any, Literal, NamedTuple
 import numpy as np
 
 from tridoa.base.errors import TridoaError
-from tridoa.captures.recording import Recording, Values, blank, numbered, paired
+from tridoa.captures.recording import Recording, Values, numbered, paired
 
 MAX_CHANNELS = 64
 HELD_BYTES = 2**25
@@ -99,14 +99,6 @@ def squeezed(array: Stored) -> Stored:
     if shape[1] == 1:
         return array._replace(shape=shape[:1], part=lambda index: part(index)[:, 0])
     return array._replace(shape=shape[1:], part=lambda index: part((slice(None), index))[0])
-
-
-def from_array(array: Values) -> Recording:
-    """The samples of an array in memory. Masked values are missing."""
-    if isinstance(array, np.ma.MaskedArray):
-        values = blank(array.data, np.ma.getmaskarray(array))
-        return from_stored(with_pairs(in_memory(values)._replace(dtype=array.dtype)))
-    return from_stored(with_pairs(in_memory(array)))
 
 
 def interleaved(array: Stored) -> Recording:

@@ -13,7 +13,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tridoa.captures.levels import Levels, Marks
 from tridoa.captures.recording import Recording, Values
@@ -54,9 +53,9 @@ def with_headroom(levels: Levels, codes: bool) -> Levels:
 
 def convert(
     values: Values, levels: Levels, frame_length: int, over_range: bool
-) -> tuple[NDArray[np.int16], Marks | None]:
+) -> tuple[Values, Marks | None]:
     """Real counts and their marks, from unfolded values that start with a frame."""
-    counts, marks = np.empty(values.shape, np.int16), np.zeros(len(values), np.uint8)
+    counts, marks = np.empty(values.shape, levels.dtype), np.zeros(len(values), np.uint8)
     whole = len(values) - len(values) % frame_length
     step = max(BATCH_SAMPLES // frame_length, 1) * frame_length
     parts = [slice(start, min(start + step, whole)) for start in range(0, whole, step)]

@@ -12,29 +12,31 @@ from numpy.typing import ArrayLike, NDArray
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.captures import baseband, dropouts
+from tridoa.captures import baseband, dropouts, resolution
 from tridoa.captures.levels import FLOAT_PEAK, Levels, Marks
+from tridoa.captures.range_scan import without_fills
 from tridoa.captures.recording import Instants, Recording, Values
 from tridoa.captures.scale import Scale
-from tridoa.captures.survey import without_fills
 from tridoa.captures.timeline import Timeline
 from tridoa.results.flags import Flag
 
-MAX_READ = 2**20  # samples at a time: a long record of doubles would not fit the memory limit
-QUIET = 1 / 64  # of full scale: a record that swings less is scaled by itself
+MAX_READ = 2**20  # samples at a time: a long integration of doubles would not fit the memory limit
+QUIET = 1 / 64  # of full scale: an integration that swings less is scaled by itself
 MAX_BOOST = 2**16  # beyond it lies the rounding of the numbers themselves
 FILTER_HEADROOM = 0.5  # a filter rings at a step, and a square wave's fundamental tops the wave
-_GLANCE = np.arange(1, 49) * (5**0.5 - 1) / 2 % 1  # places in a record that no period can match
+_GLANCE = (
+    np.arange(1, 49) * (5**0.5 - 1) / 2 % 1
+)  # places in an integration that no period can match
 
 
 class Block(NamedTuple):
     """Whole frames. `counts` may be a view of the caller's own array: do not write to it."""
 
-    counts: NDArray[np.int16]  # (samples, 3), C-contiguous
+    counts: Values  # (samples, 3), C-contiguous: int16, or float32 after `keep_fractions`
     marks: NDArray[np.uint8] | None  # (samples,) of Flag.CLIPPED and Flag.GAP; None if all clear
 
 
-class About(NamedTuple):
+class CaptureInfo(NamedTuple):
     """What was taken from the file, in the user's own terms."""
 
     format: str
@@ -61,26 +63,26 @@ class Capture:
         kind: str,
         recording: Recording,
         timeline: Timeline,
+        centre_hz: float | None,
         levels: Levels,
-        files: ExitStack | None,
     ) -> None:
-        centre_hz, rate_hz = recording.centre_frequency_hz, timeline.rate_hz
+        rate_hz, start = timeline.rate_hz, timeline.start and timeline.at([0])[1][0]
         self.name, self.ratio = name, 1 if centre_hz is None else 2
         self.samples, self.sample_rate_hz = recording.samples, rate_hz * self.ratio
         self.offset_hz = 0.0 if centre_hz is None else centre_hz - rate_hz / 2
-        self.about = About(
+        self.about = CaptureInfo(
             kind,
             recording.variable,
             tuple(column.name for column in recording.columns),
             self.samples // self.ratio,
             rate_hz,
             centre_hz,
-            None if np.isnat(timeline.utc[0]) else timeline.utc[0],
+            start,
             levels.how,
             len(timeline.breaks),
         )
         self._recording, self._timeline, self._levels = recording, timeline, levels
-        self._breaks, self._files = timeline.breaks * self.ratio, files
+        self._breaks, self.files = timeline.breaks * self.ratio, ExitStack()
         self._headroom = baseband.HEADROOM ** (self.ratio - 1)
 
     def __enter__(self) -> Self:
@@ -91,8 +93,7 @@ class Capture:
 
     def close(self) -> None:
         """Release the file."""
-        if self._files is not None:
-            self._files.close()
+        self.files.close()
 
     @property
     def counts_per_unit(self) -> float:
@@ -140,11 +141,16 @@ class Capture:
                 excess_db=levels.excess_db + 20 * math.log10(FILTER_HEADROOM),
             )
 
-    def unbroken(self, record_length: int) -> float:
-        """The share of the records of this length that no break in time falls within."""
-        records = max(self.samples // record_length, 1)
-        inside = self._breaks[self._breaks % record_length > 0] // record_length
-        return 1 - len(np.unique(inside[inside < records])) / records
+    def keep_fractions(self) -> None:
+        """Leave the counts unrounded, if the samples are far finer than the ADC's."""
+        if resolution.is_finer(self._recording, self._levels):
+            self._levels = self._levels._replace(dtype=np.float32)
+
+    def unbroken(self, integration_length: int) -> float:
+        """The share of the integrations of this length that no break in time falls within."""
+        integrations = max(self.samples // integration_length, 1)
+        inside = self._breaks[self._breaks % integration_length > 0] // integration_length
+        return 1 - len(np.unique(inside[inside < integrations])) / integrations
 
     def blocks(self, frame_length: int, frames_per_block: int, average: int = 1) -> Iterator[Block]:
         """Every whole frame in turn. Frame k always starts at sample k * frame_length.
@@ -159,9 +165,13 @@ class Capture:
         end, step = self.samples - self.samples % frame_length, frame_length * frames_per_block
         if left_over := (self.samples - end) // self.ratio:
             log.info("the last %d samples do not fill a frame and are left out", left_over)
-        spoilt = {Flag.CLIPPED: 0, Flag.GAP: 0}
+        spoilt, loss = (
+            {Flag.CLIPPED: 0, Flag.GAP: 0},
+            resolution.Loss(self._recording, self._levels),
+        )
 
-        def counted(block: Block) -> Block:
+        def counted(start: int, block: Block) -> Block:
+            loss.add(start, block.counts, frame_length)
             if block.marks is not None:
                 frames = np.bitwise_or.reduce(block.marks.reshape(-1, frame_length), 1)
                 for flag in spoilt:
@@ -170,14 +180,15 @@ class Capture:
 
         for start in range(0, end, step):
             stop, origin = min(start + step, end), start - start % (frame_length * average)
-            yield counted(self._block(start, stop, frame_length, origin, average))
+            yield counted(start, self._block(start, stop, frame_length, origin, average))
+        loss.report()
         faults = ("reach the capture's rails", "span missing samples or a gap in time")
         for count, fault in zip(spoilt.values(), faults, strict=True):
             if count:
                 log.warning("%d of %d frames %s", count, end // frame_length, fault)
 
     def block(self, start: int, stop: int, frame_length: int, average: int = 1) -> Block:
-        """The samples from `start` up to `stop`, marked for records that begin at `start`."""
+        """The samples from `start` up to `stop`, marked for integrations that begin at `start`."""
         if start % self.ratio or stop % self.ratio or frame_length % self.ratio:
             raise TridoaError("each complex sample makes two real ones, which cannot be parted")
         return _writable(self._block(start, stop, frame_length, start, average))
@@ -185,21 +196,22 @@ class Capture:
     def amplify(
         self, block: Block, start: int, frame_length: int, average: int
     ) -> NDArray[np.float64]:
-        """Scale again, in place, the records that a far louder one has left with too few bits.
+        """Scale again, in place, the integrations that a far louder one has left with too few bits.
 
-        Returns what to add, in dB, to the powers found from each record's counts.
+        Returns what to add, in dB, to the powers found from each integration's counts.
         """
         length, levels = frame_length * average, self._levels
         offsets_db = np.full(len(block.counts) // length, self.offset_db)
         most = math.inf if self._recording.columns[0].codes is None else float(self.ratio**2)
+        most *= resolution.FINE if levels.dtype == np.float32 else 1
         if levels.swing is None or levels.zero is None or levels.gain >= most:
             return offsets_db
-        records = block.counts[: len(offsets_db) * length].reshape(-1, length, 3)
-        glance = records[:, (_GLANCE * length).astype(int)].astype(np.int32)
+        integrations = block.counts[: len(offsets_db) * length].reshape(-1, length, 3)
+        glance = integrations[:, (_GLANCE * length).astype(int)].astype(np.int32)
         room = levels.adc.half * self._headroom
         quiet = np.ptp(glance, axis=1).max(1) < 2 * QUIET * room * (1 << levels.adc.shift)
-        for record in np.flatnonzero(quiet).tolist():
-            first = start + record * length
+        for integration in np.flatnonzero(quiet).tolist():
+            first = start + integration * length
             low, high = self._extremes(first, first + length)
             zero = (low + high) / 2
             if self.ratio > 1:  # another zero would be a line at the centre
@@ -208,8 +220,10 @@ class Capture:
             if 0 < swing * levels.gain < QUIET * room:
                 gain = min(FLOAT_PEAK * room / swing, most, MAX_BOOST * levels.gain)
                 own = levels._replace(gain=gain, zero=zero if most > 1 else zero.round())
-                records[record] = self._convert(first, first + length, frame_length, own)[0]
-                offsets_db[record] -= 20 * math.log10(gain / levels.gain)
+                integrations[integration] = self._convert(first, first + length, frame_length, own)[
+                    0
+                ]
+                offsets_db[integration] -= 20 * math.log10(gain / levels.gain)
         return offsets_db
 
     def _extremes(self, start: int, stop: int) -> NDArray[np.float64]:
@@ -227,7 +241,7 @@ class Capture:
         if len(self._breaks):
             first, last = np.searchsorted(self._breaks, [start, stop])
             breaks = self._breaks[first:last]
-            # One between records harms neither.
+            # One between integrations harms neither.
             breaks = breaks[(breaks - origin) % (frame_length * average) > 0]
             if len(breaks):
                 marks = np.zeros(len(counts), np.uint8) if marks is None else marks
@@ -236,7 +250,7 @@ class Capture:
 
     def _convert(
         self, start: int, stop: int, frame_length: int, levels: Levels
-    ) -> tuple[NDArray[np.int16], Marks | None]:
+    ) -> tuple[Values, Marks | None]:
         step = MAX_READ if self.ratio == 1 else max(MAX_READ // frame_length, 1) * frame_length
         if stop - start <= step:
             values, over_range = self._recording.read(start, stop), self._recording.over_range
@@ -245,7 +259,7 @@ class Capture:
             else:
                 block = Block(*baseband.convert(values, levels, frame_length, over_range))
             return self._with_dropouts(block, values, min(frame_length, len(values)))
-        counts, marks = np.empty((stop - start, 3), np.int16), None
+        counts, marks = np.empty((stop - start, 3), levels.dtype), None
         for first in range(start, stop, step):
             part = slice(first - start, first - start + step)
             counts[part], found = self._convert(

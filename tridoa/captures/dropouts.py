@@ -10,10 +10,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from tridoa.captures import stillness
+from tridoa.captures import stuck
+from tridoa.captures.range_scan import MAX_VALUE
 from tridoa.captures.recording import Indices, Values
-from tridoa.captures.stillness import LIVELY, NEAR
-from tridoa.captures.survey import MAX_VALUE
+from tridoa.captures.stuck import LIVELY, NEAR
 from tridoa.results.flags import Flag
 
 Mask = NDArray[np.bool_]
@@ -33,7 +33,7 @@ def find(frames: Values) -> tuple[Indices, NDArray[np.uint8]]:
     With each comes Flag.GAP, or Flag.CLIPPED if the channel has run into a limit. Each frame is
     judged alone, so the answer does not depend on how a capture is cut into blocks.
     """
-    ends = stillness.ends(frames)
+    ends = stuck.ends(frames)
     is_lost, is_cut = np.zeros((2, len(ends)), bool)
     for start in range(0, len(ends), BATCH):
         part = slice(start, start + BATCH)

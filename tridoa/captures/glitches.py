@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from tridoa.base.progress import task
+from tridoa.captures.range_scan import CHUNK, Bounds, chunk_at, without_fills
 from tridoa.captures.recording import Recording, Values
-from tridoa.captures.survey import CHUNK, Bounds, chunk_at, without_fills
 
 CELL = 256  # samples judged together: the shortest frame
 GLIMPSES, GLIMPSE = 16, 64  # how many runs of how many samples show the usual level

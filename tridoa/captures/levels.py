@@ -12,8 +12,16 @@ from numpy.typing import NDArray
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.captures import glitches
+from tridoa.captures.range_scan import (
+    CHUNK,
+    GROUPS,
+    Bounds,
+    RangeScan,
+    chunk_at,
+    scan,
+    without_fills,
+)
 from tridoa.captures.recording import Recording, Values, blank
-from tridoa.captures.survey import CHUNK, GROUPS, Bounds, Survey, chunk_at, survey, without_fills
 from tridoa.results.flags import Flag
 
 FLOAT_PEAK = 8000 / 8192  # of full scale
@@ -43,13 +51,14 @@ class Levels(NamedTuple):
     rails: Bounds | None = None  # a value on or beyond these is clipped
     swing: float | None = None  # in counts, if the capture itself has set the gain
     excess_db: float = 0.0  # by which the gain is above the one that power_dbfs refers to
+    dtype: type[Any] = np.int16  # of the counts; as float32 they keep their fractions
 
-    def convert(self, values: Values, over_range: bool) -> tuple[NDArray[np.int16], Marks | None]:
+    def convert(self, values: Values, over_range: bool) -> tuple[Values, Marks | None]:
         """Counts (n, 3), and a mark for each sample unless none has any."""
         if self.zero is None and self.rails is None and values.dtype.kind != "f":
             usable = values.dtype == np.int16 and values.flags.c_contiguous and values.flags.aligned
             return values if usable else np.array(values, np.int16, order="C"), None
-        counts, marks = np.empty(values.shape, np.int16), np.zeros(len(values), np.uint8)
+        counts, marks = np.empty(values.shape, self.dtype), np.zeros(len(values), np.uint8)
         piece = 2**14  # stays in the cache between steps
         for start in range(0, len(values), piece):
             part = slice(start, start + piece)
@@ -83,11 +92,13 @@ class Levels(NamedTuple):
         return rows.reshape(-1, 3)
 
     def rounded(self, counts: Values) -> Values:
-        """Whole counts as the core takes them, in place."""
+        """Counts as the core takes them, in place."""
         half, shift = self.adc.half, self.adc.shift
         if self.zero is None:
             return counts.clip(-half << shift, half - 1 << shift, out=counts)
-        np.rint(counts, out=counts).clip(1 - half, half - 2, out=counts)  # the core flags its rails
+        if self.dtype == np.int16:
+            np.rint(counts, out=counts)
+        counts.clip(1 - half, half - 2, out=counts)  # the core flags its rails
         return np.multiply(counts, 1 << shift, out=counts) if shift else counts
 
     @property
@@ -110,13 +121,13 @@ class Levels(NamedTuple):
 def find_levels(
     recording: Recording, adc: Adc, adc_bits: int | None, full_scale: float | None
 ) -> Levels:
-    """The conversion for a three-column recording, from what the user states or from a survey."""
+    """The conversion for a three-column recording, from what the user states or from a scan."""
     codes = recording.columns[0].codes
     if full_scale is not None:
         if adc_bits is not None or not 1e-30 < full_scale < 1e30:
             raise TridoaError("--full-scale must be positive, and cannot go with --adc-bits")
         reach = full_scale / abs(recording.columns[0].scale)
-        zero = np.array([-column.offset / column.scale for column in recording.columns])
+        zero = np.array([-float(column.offset) / column.scale for column in recording.columns])
         rails = zero + _common(-reach, reach)
         if codes is not None:  # the top code lies one step short of full scale
             rails[1] = np.minimum(np.floor(rails[1] + 1e-6), np.iinfo(codes).max)
@@ -130,7 +141,7 @@ def find_levels(
             )
         return _stated(recording, codes, adc, adc_bits)
 
-    found = survey(recording)
+    found = scan(recording)
     if np.isnan(found.peak[0]).any():
         name = recording.columns[int(np.isnan(found.peak[0]).argmax())].name
         raise TridoaError(f"channel {name} holds nothing but NaN or fill values")
@@ -146,7 +157,7 @@ def find_levels(
 
     log.warning("glitches far beyond the signal count as clipped samples")
     clean = replace(recording, read=read)
-    found = survey(clean)
+    found = scan(clean)
     levels = _as_counts(clean, found, adc) or _fitted(clean, found, adc)
     return levels._replace(rails=_tighter(levels.rails, sane))
 
@@ -161,7 +172,7 @@ def _tighter(rails: Bounds | None, others: Bounds) -> Bounds:
     return np.array([np.maximum(rails[0], others[0]), np.minimum(rails[1], others[1])])
 
 
-def _as_counts(recording: Recording, found: Survey, adc: Adc) -> Levels | None:
+def _as_counts(recording: Recording, found: RangeScan, adc: Adc) -> Levels | None:
     """For integers that could be the ADC's own."""
     codes = recording.columns[0].codes
     low, high = float(found.peak[0].min()), float(found.peak[1].max())
@@ -184,7 +195,7 @@ def _as_counts(recording: Recording, found: Survey, adc: Adc) -> Levels | None:
     return None
 
 
-def _fitted(recording: Recording, found: Survey, adc: Adc) -> Levels:
+def _fitted(recording: Recording, found: RangeScan, adc: Adc) -> Levels:
     """The gain that fills the range: for integers, a power of two."""
     codes, bounds = recording.columns[0].codes, found.peak
     low, high = float(bounds[0].min()), float(bounds[1].max())
@@ -232,19 +243,13 @@ def _stated(recording: Recording, codes: np.dtype[Any], adc: Adc, bits: int) -> 
     return Levels(adc, how, gain, np.full(3, float(zero)), rails)
 
 
-def _rails(found: Survey, codes: np.dtype[Any] | None, low: float, high: float) -> Bounds | None:
+def _rails(found: RangeScan, codes: np.dtype[Any] | None, low: float, high: float) -> Bounds | None:
     """The values at which the capture was cut off, if it was."""
     edges = {(side, float(found.repeated[side, channel])) for side, channel in found.flat}
     if codes is not None:
         span = int(high - low) + 1
-        if span >= 2**8 and span.bit_count() == 1 and low in (0, -span / 2):
+        if 2**8 <= span < 2**16 and span.bit_count() == 1 and low in (0, -span / 2):
             edges |= {(0, low), (1, high)}  # exactly the codes of some ADC
-        values = 2 ** (8 * codes.itemsize)
-        lowest = 0 if codes.kind == "u" else -values // 2
-        if low == lowest or high == lowest + values - 1:
-            # One sample on the type's limit is only the peak of a normalised file.
-            limits = enumerate((lowest, lowest + values - 1))
-            edges |= {(side, limit) for side, limit in limits if limit in found.repeated[side]}
     if not edges:
         return None
     rails = _common(-math.inf, math.inf)

@@ -1,10 +1,11 @@
-"""What every format's reader returns: columns of values as stored, and what the file says."""
+"""What every format's reader returns: columns of values as stored, and what the file states."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,11 +35,30 @@ class Options(NamedTuple):
 class Column(NamedTuple):
     """One channel, or a time or an index. In its unit, a value means value * scale + offset."""
 
-    name: str
-    unit: str = ""
+    name: str  # as the file has it, perhaps with a unit
+    unit: str = ""  # if that is stated apart from the name
     codes: np.dtype[Any] | None = None  # the integer type, if the values are an ADC's codes
     scale: float = 1.0
-    offset: float = 0.0
+    offset: float | Fraction = 0.0
+    fault: str = ""  # why it cannot serve as an antenna
+
+
+class Statement(NamedTuple):
+    """One entry of a file's metadata. `stated.py` says what it means."""
+
+    label: str
+    value: Any  # text or numbers: one, one for each channel, or one for each of `starts`
+    unit: str = ""
+    starts: Indices | None = None  # the first samples of snapshots or segments
+    decimal_mark: str = "."
+    source: str = ""  # the channel whose own file or variable it comes from
+
+
+class Epoch(NamedTuple):
+    """A date in nanoseconds: a count of `base.utc`, or Unix time if it `skips_leaps`."""
+
+    ns: int
+    skips_leaps: bool
 
 
 class Clock(NamedTuple):
@@ -47,9 +67,14 @@ class Clock(NamedTuple):
     name: str
     read: Read
     tick_s: float | None  # None if the file does not give the unit
-    utc: Callable[[Values], Instants] | None = None  # of stamps, if the file gives their origin
-    starts: Indices | None = None  # the first samples of snapshots or segments
-    is_assumed: bool = False  # it has no name, and is taken for seconds if nothing says otherwise
+    epoch: Epoch | None = None  # what the stamps count from, if the file states it
+    starts: Indices | None = None
+    offset: Fraction = Fraction(0)  # of every stamp, kept apart so that no digit is lost
+    is_assumed: bool = False  # no unit is stated, and seconds must prove credible
+
+    def seconds(self, stamp: Any) -> Fraction:
+        """Exactly what a stamp stands for."""
+        return (Fraction(stamp.item()) + self.offset) * Fraction(str(self.tick_s))
 
 
 @dataclass
@@ -59,17 +84,13 @@ class Recording:
     columns: Sequence[Column]
     samples: int
     read: Read
-    sample_rate_hz: float | None = None
-    clock: Clock | None = None
-    breaks: Indices | None = None  # samples that do not follow on from the one before
+    stated: Mapping[str, list[Statement]] = field(default_factory=dict)  # by their meaning
+    clocks: Mapping[str, Clock] = field(default_factory=dict)  # by their source
+    breaks: Indices = field(default_factory=lambda: NO_BREAKS)  # beyond those that clocks show
     is_complex: bool = False
-    centre_frequency_hz: float | None = None
-    start_time: np.datetime64 | None = None  # of the first sample, if the clock does not say
-    start_s: float | None = None  # the same with no date, as from a trigger
     variable: str = ""
     encoding: str = ""  # of a sound file, whose values compare only with others in the same one
     over_range: bool = False  # an infinity is a sample beyond the rails, not a missing one
-    unread: list[str] = field(default_factory=list)  # statements of the rate that made no sense
 
 
 def codes_of(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
@@ -98,6 +119,21 @@ def paired(real: Values, imaginary: Values) -> Values:
     values = np.empty(real.shape, np.result_type(real, np.complex64))
     values.real, values.imag = real, imaginary
     return values
+
+
+def texts(value: Any) -> list[str]:
+    """The strings in an attribute or a small array."""
+    items = np.asarray(value if value is not None else ())
+    if items.ndim == 2 and items.dtype == "S1":  # netCDF's strings are rows of characters
+        items = np.array([b"".join(row) for row in items.tolist()])
+    found = []
+    for item in (items.astype(str) if items.dtype.kind == "M" else items).ravel().tolist():
+        if isinstance(item, str | bytes):
+            text = item.decode("latin-1") if isinstance(item, bytes) else item
+            for misread in ("\xc2\xb5", "\xce\xbc", "\udcb5"):  # a micro sign is all that matters
+                text = text.replace(misread, "\xb5")
+            found.append(text.strip("\0").strip())
+    return found
 
 
 def listed(names: Sequence[str]) -> str:

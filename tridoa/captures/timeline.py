@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tridoa.base import utc
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.captures import instants, timing, units
-from tridoa.captures.recording import NO_BREAKS, Clock, Indices, Instants, Recording, Values
+from tridoa.captures import stamps, stated, units
+from tridoa.captures.recording import Clock, Epoch, Indices, Instants, Recording, Values
+from tridoa.captures.stamps import Steps
 
 MAX_SPAN_S = 3e9  # a stamp further than this from the others is a fill value
+DAY_S = 86400
 _FIRST: Indices = np.zeros(1, np.int64)
 
 
@@ -22,95 +25,128 @@ class Timeline(NamedTuple):
 
     rate_hz: float
     breaks: Indices  # samples that do not follow on from the one before
-    anchors: Indices  # rising from 0
-    elapsed_ns: Indices  # at the anchors
-    utc: Instants  # at the anchors; NaT where unknown
+    anchors: Indices = _FIRST  # rising from 0
+    elapsed_ns: Indices = _FIRST  # at the anchors
+    start: Epoch | None = None
+    undated: Indices = _FIRST[:0]  # anchors beyond a gap of unknown length
 
     def at(self, samples: ArrayLike) -> tuple[NDArray[np.float64], Instants]:
-        """The seconds since the first sample, and UTC."""
+        """The seconds since the first sample, and UTC or NaT."""
         last = np.searchsorted(self.anchors, samples, "right") - 1 if len(self.anchors) > 1 else 0
         since_s = (np.asarray(samples) - self.anchors[last]) / self.rate_hz
-        since = np.rint(np.minimum(since_s, MAX_SPAN_S) * 1e9).astype("m8[ns]")
-        return self.elapsed_ns[last] / 1e9 + since_s, self.utc[last] + since
+        dates = np.full(since_s.shape, "NaT", "M8[ns]")
+        if self.start is not None:
+            since_ns = np.rint(np.minimum(since_s, MAX_SPAN_S) * 1e9).astype(np.int64)
+            counts = self.start.ns + self.elapsed_ns[last] + since_ns
+            known = counts.astype("M8[ns]") if self.start.skips_leaps else utc.dates(counts)
+            dates = np.where(np.isin(self.anchors[last], self.undated), dates, known)
+        return self.elapsed_ns[last] / 1e9 + since_s, dates
 
 
-def of(recording: Recording, given_hz: float | None, start_time: np.datetime64 | None) -> Timeline:
-    """A recording's times. What the user gives overrides what the file says."""
-    clock, found = recording.clock, None
-    breaks = NO_BREAKS if recording.breaks is None else recording.breaks
+def of(
+    recording: Recording, stated_hz: float | None, given_hz: float | None, start: int | None
+) -> Timeline:
+    """A recording's times. The rate and the start that the user gives override the file's."""
+    clock = max(recording.clocks.values(), key=lambda c: c.tick_s is not None, default=None)
+    steps = None
     if clock is not None and clock.starts is None:
-        found = timing.examine(clock, recording.samples)
-        breaks = np.union1d(breaks, found.breaks)
-    rate_hz = _rate_hz(recording, found, given_hz)
+        steps = stamps.examine(clock, recording.samples)
+        if clock.is_assumed and not _are_seconds(clock, steps):
+            clock = clock._replace(tick_s=None, epoch=None)
+    line = Timeline(_rate_hz(recording, clock, steps, stated_hz, given_hz), recording.breaks)
+    starts = stated.starts(recording)
+    if max(map(len, (recording.clocks, *starts))) > 1 or (starts.dates and recording.clocks):
+        from tridoa.captures import alignment
 
-    anchors, elapsed_ns, utc = _FIRST, _FIRST, None
-    if clock is not None and (stamped := _stamped(clock, found, recording.samples, rate_hz)):
-        anchors, elapsed_ns, utc = stamped
-    unstamped = np.setdiff1d(breaks, anchors) if len(breaks) else breaks
-    stated = recording.start_time if utc is None or np.isnat(utc[0]) else utc[0]
-    if start_time is not None and stated is not None and start_time != stated:
-        log.warning("using a start time of %sZ, though the file has %sZ", start_time, stated)
-    if start_time is not None or utc is None or np.isnat(utc[0]):
-        start = stated if start_time is None else start_time
-        utc = (instants.UNKNOWN if start is None else start) + elapsed_ns.astype("m8[ns]")
-    line = Timeline(rate_hz, breaks, anchors, elapsed_ns, utc)
-    if len(unstamped) and len(anchors) == 1:
+        alignment.check(recording, starts, line.rate_hz)
+    if clock is not None:
+        line = _stamped(line, clock, steps, recording.samples)
+    if line.start is None and starts.dates:
+        line = line._replace(start=Epoch(next(iter(starts.dates.values())), False))
+    if start is not None:
+        if line.start is not None and (own := line.at(0)[1]) != utc.dates(start):
+            log.warning("using a start time of %sZ, though the file has %sZ", utc.dates(start), own)
+        line = line._replace(start=Epoch(start, False))
+    elif line.start is None and starts.unread:
+        text = next(iter(starts.unread.values()))
+        log.warning("%s has no one reading as UTC; give --start-time for time_utc", text)
+    elif line.start is None and clock and clock.tick_s and abs(_first_s(clock)) > 1e8:
+        log.warning("%s states no epoch that is known; give --start-time for time_utc", clock.name)
+
+    unstamped = np.setdiff1d(line.breaks, line.anchors) if len(line.breaks) else line.breaks
+    if len(unstamped) and len(line.anchors) == 1:
         log.warning("the file does not time its gaps, so time_s leaves them out")
         return _undated(line, unstamped[:1])
-    if len(unstamped) and found is None:
+    if len(unstamped) and steps is None:
         log.warning("%d snapshot(s) have no time, and are taken to follow on", len(unstamped))
         return _undated(line, unstamped)
     return line
 
 
 def _undated(line: Timeline, samples: Indices) -> Timeline:
-    """With no date from these samples on: beyond a gap of unknown length, none would be true."""
     places = np.searchsorted(line.anchors, samples)
     elapsed_ns = np.rint(line.at(samples)[0] * 1e9).astype(np.int64)
     return line._replace(
         anchors=np.insert(line.anchors, places, samples),
         elapsed_ns=np.insert(line.elapsed_ns, places, elapsed_ns),
-        utc=np.insert(line.utc, places, instants.UNKNOWN),
+        undated=samples,
     )
 
 
-def _rate_hz(recording: Recording, found: timing.Timing | None, given_hz: float | None) -> float:
-    stated_hz, clock = recording.sample_rate_hz, recording.clock
+def _first_s(clock: Clock) -> float:
+    return float(clock.seconds(np.nan_to_num(clock.read(0, 1))[0]))
+
+
+def _are_seconds(clock: Clock, steps: Steps) -> bool:
+    """Whether seconds are credible for stamps with no unit: spreadsheets and MATLAB count days."""
+    first = abs(_first_s(clock))
+    if steps.step is None or first > 1e8:
+        return first < 5e9  # beyond that lie milliseconds since 1970
+    doubt = max(steps.doubt, 1e-9)
+    as_seconds, as_days = (_simplest_hz(steps.step * s, doubt)[1] for s in (1, DAY_S))
+    # Far from 0, the rate must be rounder by seconds than by days. Near it, just not the reverse.
+    return as_seconds < as_days if first > 1000 else not as_days < min(as_seconds, 4)
+
+
+def _rate_hz(
+    recording: Recording,
+    clock: Clock | None,
+    steps: Steps | None,
+    stated_hz: float | None,
+    given_hz: float | None,
+) -> float:
     why = "it states no sample rate"
-    if clock is not None and found is not None:
-        if found.step is None:
+    unread = None if stated_hz else next(iter(recording.stated.get("rate", ())), None)
+    if clock is not None and steps is not None:
+        if steps.step is None:
             why = f"the times in {clock.name} are not evenly spaced"
             if given_hz or stated_hz:
                 log.warning("%s, so gaps cannot be found from them", why)
         elif clock.tick_s is None:
             why = f"it states no sample rate, and no unit of time for {clock.name}"
-        elif not (clock.is_assumed and (stated_hz or given_hz or recording.unread)):
+        elif not (clock.is_assumed and unread):
             # A stated rate has more digits, but an export that was thinned out keeps the old one.
-            timed_hz = _simplest_hz(found.step * clock.tick_s, min(found.doubt, timing.DRIFT))
+            timed_hz, _ = _simplest_hz(steps.step * clock.tick_s, min(steps.doubt, stamps.DRIFT))
             if not (stated_hz and math.isclose(stated_hz, timed_hz, rel_tol=0.01)):
                 if stated_hz and not given_hz:
                     raise TridoaError(
                         f"it states a sample rate of {stated_hz:g} Hz, but {clock.name} steps at "
                         f"{timed_hz:g} Hz; choose with --sample-rate"
                     )
-                if found.doubt > timing.DRIFT and not given_hz:
+                if steps.doubt > stamps.DRIFT and not given_hz:
                     log.warning(
                         "the times in %s are so coarse that every frequency may be %.2g %% off; "
                         "give --sample-rate",
                         clock.name,
-                        100 * found.doubt,
+                        100 * steps.doubt,
                     )
                 stated_hz = timed_hz
-            if clock.is_assumed:
-                log.info("%s is taken for a time in seconds", clock.name)
     if given_hz and stated_hz and not math.isclose(given_hz, stated_hz, rel_tol=1e-3):
         log.warning("using a sample rate of %g Hz, though the file has %g Hz", given_hz, stated_hz)
     rate_hz = given_hz or stated_hz
     if rate_hz is None:
-        if recording.unread:
-            why = (
-                f"its sample rate is not understood, or not possible: {recording.unread[0][:80]!r}"
-            )
+        if unread:
+            why = f"its sample rate is not understood, or not possible: {stated.shown(unread)!r}"
         raise TridoaError(f"{why}; give the rate with --sample-rate (sample_rate_hz in Python)")
     return checked_rate(rate_hz)
 
@@ -124,50 +160,78 @@ def checked_rate(rate_hz: float) -> float:
     return float(rate_hz)
 
 
-def _simplest_hz(step_s: float, doubt: float) -> float:
-    """The rate, or the step, with the fewest digits that rounded stamps allow."""
-    if step_s < 1 / units.MAX_RATE_HZ:
-        return 1 / step_s if step_s > 1e-300 else math.inf
+def _simplest_hz(step_s: float, doubt: float) -> tuple[float, int]:
+    """The rate, or the step, with the fewest digits that rounded stamps allow; and how many."""
+    step_s = max(step_s, 1e-300)
     for digits in range(1, 10):
         for rate_hz in (units.tidy(1 / step_s, digits), 1 / units.tidy(step_s, digits)):
             if abs(rate_hz * step_s - 1) <= doubt:
-                return units.tidy(rate_hz)
-    return units.tidy(1 / step_s)
+                return units.tidy(rate_hz), digits
+    return units.tidy(1 / step_s), 10
 
 
-def _stamped(
-    clock: Clock, found: timing.Timing | None, samples: int, rate_hz: float
-) -> tuple[Indices, Indices, Instants | None] | None:
-    """Anchors from the file's stamps, with the time at each."""
-    tick_s, utc = clock.tick_s, clock.utc
-    if found is None:
+def _stamped(line: Timeline, clock: Clock, steps: Steps | None, samples: int) -> Timeline:
+    """With the breaks, the anchors and the date that the file's stamps give."""
+    rate_hz = line.rate_hz
+    if steps is None:
         assert clock.starts is not None
-        anchors, stamps = clock.starts, clock.read(0, len(clock.starts))
+        anchors, found = clock.starts, clock.read(0, len(clock.starts))
+        late = np.diff(found) * np.float64((clock.tick_s or np.nan) * rate_hz) - np.diff(anchors)
+        breaks = anchors[1:][~(abs(late) < max(0.5, 1e-9 * rate_hz))]
+        if clock.is_assumed and (late < -0.5).any():  # in seconds, the snapshots would overlap
+            clock = clock._replace(tick_s=None)
     else:
-        anchors = np.append(0, found.breaks)
-        if found.step and not math.isclose((tick_s or 0) * found.step * rate_hz, 1, rel_tol=0.01):
-            tick_s, utc = 1 / (found.step * rate_hz), None  # it counts samples, in effect
-        elif found.is_fine:  # follow a clock that drifts
-            anchors = np.union1d(anchors, np.arange(0, samples, timing.CHUNK))
-        stamps = _picked(clock, anchors)
-    finite = np.isfinite(stamps)
-    if tick_s is None or not finite.any():
-        return None
-    rough = stamps.astype(np.float64)
+        anchors, breaks = np.append(0, steps.breaks), steps.breaks
+        if steps.step and abs((clock.tick_s or 0) * steps.step * rate_hz - 1) > 0.01:
+            clock = clock._replace(tick_s=1 / (steps.step * rate_hz), epoch=None)  # counts samples
+        elif steps.is_fine:  # follow a clock that drifts
+            anchors = np.union1d(anchors, np.arange(0, samples, stamps.CHUNK))
+        found = _picked(clock, anchors)
+    line, finite = line._replace(breaks=np.union1d(line.breaks, breaks)), np.isfinite(found)
+    if clock.tick_s is None or not finite.any():
+        return line
+    rough = found.astype(np.float64)
     middle = np.quantile(rough[finite], 0.5, method="higher")
-    usable = abs(rough - middle) * tick_s < MAX_SPAN_S
-    stamps = stamps[usable].astype(np.int64 if stamps.dtype.kind in "iu" else np.float64)
-    anchors, elapsed_ns = anchors[usable], instants.nanoseconds(stamps - stamps[0], tick_s)
-    times = utc(stamps) if utc else None
+    usable = abs(rough - middle) * clock.tick_s < MAX_SPAN_S
+    found = found[usable].astype(np.int64 if found.dtype.kind in "iu" else np.float64)
+    anchors, elapsed_ns = anchors[usable], nanoseconds(found - found[0], clock.tick_s)
+    before_ns = round(anchors[0] / rate_hz * 1e9)
     if anchors[0]:  # the first stamp is missing, so count back to it
-        before = round(anchors[0] / rate_hz * 1e9)
-        anchors, elapsed_ns = np.append(0, anchors), np.append(0, elapsed_ns + before)
-        if times is not None:
-            times = np.append(times[0] - np.timedelta64(before, "ns"), times)
-    return anchors, elapsed_ns, times
+        anchors, elapsed_ns = np.append(0, anchors), np.append(0, elapsed_ns + before_ns)
+    line = line._replace(anchors=anchors, elapsed_ns=elapsed_ns)
+    if clock.epoch is not None:
+        start = clock.epoch.ns + round(clock.seconds(found[0]) * utc.SECOND) - before_ns
+        if abs(start) < utc.MAX_COUNT:
+            line = _across_leap(line._replace(start=clock.epoch._replace(ns=start)))
+    if line.start is None and (np.diff(line.elapsed_ns) < 0).any():  # a counter starts again
+        return line._replace(anchors=_FIRST, elapsed_ns=_FIRST)
+    return line
+
+
+def _across_leap(line: Timeline) -> Timeline:
+    """Without the step back by which Unix time repeats a second, which is no gap."""
+    if line.start is None or not line.start.skips_leaps:
+        return line
+    late_s = np.diff(line.elapsed_ns) / 1e9 - np.diff(line.anchors) / line.rate_hz
+    for n in 1 + np.flatnonzero(abs(late_s + 1) < 0.5 / line.rate_hz):
+        if abs(line.start.ns + line.elapsed_ns[n] - np.array(utc.leaps())).min() <= utc.SECOND:
+            return line._replace(
+                breaks=line.breaks[line.breaks != line.anchors[n]],
+                elapsed_ns=line.elapsed_ns + utc.SECOND * (line.anchors >= line.anchors[n]),
+                start=Epoch(int(utc.continuous(line.start.ns)), False),
+            )
+    return line
+
+
+def nanoseconds(ticks: Values, tick_s: float) -> Indices:
+    """Ticks as whole nanoseconds, with none lost to floating point where ticks are integers."""
+    tick_ns = round(tick_s * 1e9)
+    if ticks.dtype.kind == "f" or abs(tick_ns - tick_s * 1e9) > 1e-12 * tick_ns:
+        return np.rint(ticks * np.float64(tick_s * 1e9)).astype(np.int64)
+    return ticks.astype(np.int64) * tick_ns
 
 
 def _picked(clock: Clock, samples: Indices) -> Values:
     """The stamps of some samples, in rising order, with one read for those that lie close."""
-    groups = np.split(samples, np.flatnonzero(np.diff(samples // timing.CHUNK)) + 1)
+    groups = np.split(samples, np.flatnonzero(np.diff(samples // stamps.CHUNK)) + 1)
     return np.concatenate([clock.read(g[0], g[-1] + 1)[g - g[0]] for g in map(np.asarray, groups)])

@@ -1,41 +1,36 @@
-"""One named array of a file, and what its attributes say of its values."""
+"""One named array of a file, and what the file says of it in attributes and small arrays."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tridoa.base import utc
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.captures import units
-from tridoa.captures.arrays import MAX_CHANNELS, PickledError, Stored, from_stored
-from tridoa.captures.recording import Column, Instants, Recording, Values, blank
+from tridoa.captures import stamps, stated
+from tridoa.captures.arrays import MAX_CHANNELS, PickledError, Stored
+from tridoa.captures.recording import (
+    Clock,
+    Column,
+    Epoch,
+    Indices,
+    Statement,
+    Values,
+    codes_of,
+    texts,
+)
 
-FILL_KEYS = ("fillval", "_fillvalue", "fill_value", "missing_value")
 SCALE_KEYS = ("scale_factor", "scale_factors", "scaling_factor", "volts_per_count", "yinc")
-VAGUE_KEYS = ("gain", "gains", "scale", "scales")  # to multiply by, or to divide by?
 OFFSET_KEYS = ("add_offset", "yorg")
 UNIT_KEYS = ("units", "unit", "yunits")
-LABEL_KEYS = (
-    "channel_names",
-    "channel_labels",
-    "channels",
-    "channel",
-    "labels",
-    "label",
-    "names",
-    "columns",
-    "column_names",
-    "components",
-    "component",
-    "antennas",
-    "antenna",
-)
+_LABELS = ("channel_name", "channel_label", "channel", "label", "name", "column", "column_name")
+LABEL_KEYS = [key + end for key in (*_LABELS, "component", "antenna") for end in ("s", "")]
 # Attributes whose value is the name of another variable, by what that one holds.
 POINTERS = {
     "labels": ("labl_ptr_1", "labl_ptr_2", "depend_1", "depend_2", "dimensions", "coordinates"),
@@ -50,7 +45,9 @@ class Variable:
     name: str
     array: Stored
     attributes: Mapping[str, Any] = field(default_factory=dict)
-    utc: Callable[[Values], Instants] | None = None  # of its values, if its type is a date
+    epoch: Epoch | None = None  # of its values, if its type is a date
+    clock: Clock | None = None  # of its samples, if the format itself times them
+    room: int | None = None  # the file's bytes, in formats where an array need not take any
 
     @property
     def leaf(self) -> str:
@@ -58,19 +55,19 @@ class Variable:
         return self.name.rpartition("/")[2]
 
     @cached_property
-    def label(self) -> str:
-        """The name without its folders or its unit."""
-        return units.split_unit(self.leaf)[0]
-
-    @cached_property
     def unit(self) -> str:
-        return next(filter(None, map(self.text, UNIT_KEYS)), units.split_unit(self.leaf)[1])
+        return next(filter(None, map(self.text, UNIT_KEYS)), "")
 
     @cached_property
     def is_time(self) -> bool:
-        if self.array.dtype.kind in "mM" or self.utc:
+        kind = self.array.dtype.kind
+        if kind in "mM" or self.epoch:
             return True
-        return len(self.array.shape) == 1 and units.is_time(self.label, self.unit)
+        if len(self.array.shape) != 1 or not stamps.named_time(Column(self.leaf, self.unit)):
+            return False
+        return kind not in "iuf" or stamps.confirmed(
+            self.leaf, self.array.part(np.s_[: stamps.HEAD])
+        )
 
     def text(self, key: str) -> str:
         found = texts(self.attributes.get(key))
@@ -85,25 +82,6 @@ class Variable:
             return np.empty(0, str)
 
 
-def texts(value: Any) -> list[str]:
-    """The strings in an attribute or a small array."""
-    items = np.asarray(value if value is not None else ())
-    if items.ndim == 2 and items.dtype == "S1":  # netCDF's strings are rows of characters
-        items = np.array([b"".join(row) for row in items.tolist()])
-    return [
-        _decoded(item).strip() for item in items.ravel().tolist() if isinstance(item, str | bytes)
-    ]
-
-
-def _decoded(text: str | bytes) -> str:
-    """Read by h5py or cdflib as UTF-8 or Latin-1, of which a micro sign is all that matters."""
-    if isinstance(text, bytes):
-        text = text.decode("latin-1")
-    for misread in ("\xc2\xb5", "\xce\xbc", "\udcb5"):
-        text = text.replace(misread, "\xb5")
-    return text.strip("\0")
-
-
 def nearest(variable: Variable, others: Sequence[Variable]) -> list[Variable]:
     """Those in the variable's own folder, or else in the nearest one above it that has any."""
     folder = variable.name
@@ -115,19 +93,14 @@ def nearest(variable: Variable, others: Sequence[Variable]) -> list[Variable]:
 
 
 class Notes:
-    """What a file says of one variable: in its attributes, or in small variables beside it."""
+    """What a file says of one variable: in its attributes, or in other variables beside it."""
 
-    def __init__(self, variable: Variable, small: Mapping[str, list[Variable]]) -> None:
-        self.variable, self._small = variable, small
-
-    @staticmethod
-    def index(everything: Sequence[Variable]) -> dict[str, list[Variable]]:
-        """The small variables, by their names in lower case."""
-        small: dict[str, list[Variable]] = {}
-        for variable in everything:
-            if 0 < math.prod(variable.array.shape) <= 64 * MAX_CHANNELS:
-                small.setdefault(variable.leaf.lower(), []).append(variable)
-        return small
+    def __init__(self, variable: Variable, everything: Sequence[Variable]) -> None:
+        self.variable, self.everything = variable, everything
+        self._small: dict[str, list[Variable]] = {}
+        for other in everything:
+            if 0 < math.prod(other.array.shape) <= 64 * MAX_CHANNELS:
+                self._small.setdefault(other.leaf.lower(), []).append(other)
 
     def find(self, *keys: str, pointers: Sequence[str] = ()) -> list[Any]:
         """The values under any of these names, the variable's own first."""
@@ -171,84 +144,68 @@ class Notes:
                 return found
         return None
 
+    def labels(self, count: int) -> list[str] | None:
+        """The channels' names."""
+        found = self.words(count, LABEL_KEYS, POINTERS["labels"]) if count > 1 else None
+        return found if found and len({*found}) == count else None
+
+    def statements(self, starts: Indices | None, channels: int) -> Iterator[Statement]:
+        """Its attributes and the settings beside it. `starts` are those of its snapshots."""
+        attributes, count = self.variable.attributes, 1 if starts is None else len(starts)
+        entries = [(key, attributes[key], "") for key in attributes if stated.meaning(key)]
+        for meaning in stated.MEANINGS:
+            others = [v for v in self.everything if stated.meaning(v.leaf) == meaning]
+            for other in nearest(self.variable, others):
+                sizes = (1, count) if meaning in ("rate", "centre") else (1,)
+                size = math.prod(other.array.shape)
+                if size in sizes or (size in (3, channels) and size != count):
+                    entries.append((other.leaf, other.values(), other.unit))
+        for label, value, unit in entries:
+            key = stated.meaning(label)
+            if key == "gain" and self.find(*SCALE_KEYS):
+                continue
+            if key in ("gain", "skew") and len(words := texts(value)) == 1 and "," in words[0]:
+                value = _split(words[0])
+            ends = [f"{label.lower()}{end}" for end in ("_units", "_unit", "units")]
+            varies = count > 1 and np.size(value) == count and key in ("rate", "centre")
+            unit = (self.words(1, ends, ()) or [unit])[0]
+            yield Statement(label, value, unit, starts if varies else None)
+
+    def clock(self, count: int, zone: str) -> Clock | None:
+        """From the variable that holds `count` times for this one."""
+        fitting = [v for v in self.everything if v.array.shape == (count,)]
+        times = [v for v in fitting if v.name == self.variable.text("depend_0")]
+        times = times or nearest(self.variable, [v for v in fitting if v.is_time])
+        clocks = filter(None, (_clock_of(time, zone) for time in times))
+        return max(clocks, key=lambda c: (c.tick_s is not None, c.epoch is not None), default=None)
+
+
+def _clock_of(time: Variable, zone: str) -> Clock | None:
+    dtype, part = time.array.dtype, time.array.part
+    zone = time.text("time_zone") or time.text("timezone") or utc.zone_of(time.leaf) or zone
+    if dtype.kind in "USO":
+        counts = [utc.parse(text, zone) for text in texts(time.values())]
+        if len(counts) != time.array.shape[0] or None in counts:
+            return None
+        return Clock(time.name, lambda a, b: np.array(counts[a:b]), 1e-9, Epoch(0, False))
+    if dtype.kind in "mM":
+        tick_s = float(np.ones((), dtype.str.replace("M", "m")) / np.timedelta64(1, "s"))
+        epoch = stamps.UNIX if dtype.kind == "M" else None
+        return Clock(time.name, lambda a, b: part(slice(a, b)).astype(np.int64), tick_s, epoch)
+    if dtype.kind not in "iuf":
+        return None
+    own = getattr(time.attributes, "maps", [time.attributes])[0]  # a group's scale is its samples'
+    scale, offset = (
+        np.ravel(own.get(k, v))[0] for k, v in (("scale_factor", 1), ("add_offset", 0))
+    )
+    column = Column(time.leaf, time.unit, codes_of(dtype), float(scale), float(offset))
+    clock = stamps.clock(column, lambda a, b: part(slice(a, b)), time.name, zone)
+    if time.text("calendar").lower() not in ("", "standard", "gregorian", "proleptic_gregorian"):
+        return clock._replace(epoch=None)
+    return clock._replace(epoch=time.epoch or clock.epoch)
+
 
 def _split(text: str) -> list[str]:
     """A list written as one string, such as "[Ez, Ex, Ey]"."""
     text = text.strip("[]{} ").replace(";", ",")
     return [word.strip(" '\"") for word in (text.split(",") if "," in text else text.split())]
-
-
-def recording_of(notes: Notes, array: Stored) -> Recording:
-    """A variable's samples, with names, units and scales, and with its invalid values missing."""
-    variable = notes.variable
-    if variable.text("_unsigned").lower() == "true" and array.dtype.kind == "i":
-        signed, unsigned = array.part, np.dtype(array.dtype.str.replace("i", "u"))
-        array = array._replace(dtype=unsigned, part=lambda index: signed(index).astype(unsigned))
-    recording = from_stored(array)
-    count, samples = len(recording.columns), recording.read
-    names = notes.words(count, LABEL_KEYS, POINTERS["labels"]) if count > 1 else None
-    names = names if names and len({*names}) == count else [c.name for c in recording.columns]
-    own_units = (
-        None
-        if variable.unit and "," not in variable.unit
-        else notes.words(count, UNIT_KEYS, POINTERS["units"])
-    )
-    shared = variable.unit or next(iter(notes.words(1, UNIT_KEYS, ()) or ()), "")
-    scales, offsets = notes.numbers(count, *SCALE_KEYS), notes.numbers(count, *OFFSET_KEYS)
-    for value in notes.find(*VAGUE_KEYS) if scales is None and count > 1 else ():
-        if np.size(value) == count and np.ravel(value).dtype.kind in "iuf" and np.ptp(value):
-            raise TridoaError(
-                f"{variable.name} has a gain or scale for each channel, which could be meant in "
-                "either sense; add the factors to multiply by as scale_factor, if only ones"
-            )
-    columns = []
-    for n, label in enumerate(names):
-        name, unit = units.split_unit(label)
-        unit = unit or (own_units[n] if own_units else shared)
-        scale = 1.0 if scales is None else float(scales[n])
-        offset = 0.0 if offsets is None else float(offsets[n])
-        columns.append(Column(name, unit, recording.columns[n].codes, scale, offset))
-
-    fills = [np.ravel(variable.attributes[key]) for key in FILL_KEYS if key in variable.attributes]
-    fills = [fill for each in fills for fill in _as_stored(each, array.dtype)]
-    low, high = _valid_range(notes, columns, array.dtype)
-
-    def read(start: int, stop: int) -> Values:
-        values = samples(start, stop)
-        for part in (values.real, values.imag) if recording.is_complex else (values,):
-            for fill in fills:
-                values = blank(values, part == fill)
-            if low is not None:
-                values = blank(values, part < low)
-            if high is not None:
-                values = blank(values, part > high)
-        return values
-
-    return replace(recording, columns=columns, read=read)
-
-
-def _as_stored(values: Values, dtype: np.dtype[Any]) -> list[Any]:
-    """Numbers, or text that is one, rounded as the array's own values were."""
-    try:
-        values = values if values.dtype.kind in "iuf" else np.array(texts(values), np.float64)
-    except ValueError:
-        return []
-    with np.errstate(over="ignore"):
-        return [*(values.astype(np.finfo(dtype).dtype) if dtype.kind in "fc" else values)]
-
-
-def _valid_range(notes: Notes, columns: list[Column], dtype: np.dtype[Any]) -> list[Values | None]:
-    """The lowest and highest valid value of each channel as stored, by ISTP's rules and CF's."""
-    count, attributes = len(columns), notes.variable.attributes
-    ends = [notes.numbers(count, f"valid{end}", f"valid_{end}") for end in ("min", "max")]
-    if "valid_range" in attributes and (both := notes.numbers(2, "valid_range")) is not None:
-        ends = [np.broadcast_to(end, count) for end in both]
-    if all(end is not None for end in ends) and (ends[0] >= ends[1]).any():  # type: ignore[operator]
-        return [None, None]  # left unset
-    scale, offset = np.array([(column.scale, column.offset) for column in columns]).T
-    for side, end in enumerate(ends):
-        if end is not None and dtype.kind in "iu" and end.dtype.kind == "f" and (scale > 0).all():
-            ends[side] = (end - offset) / scale  # fractions are of the unpacked values
-        elif end is not None:
-            ends[side] = np.array(_as_stored(end, dtype))
-    return ends

@@ -6,21 +6,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from tridoa.base.errors import TridoaError
-from tridoa.captures import pairs, units
+from tridoa.captures import channels, names, stated
 from tridoa.captures.arrays import MAX_CHANNELS, Stored, squeezed, with_pairs
+from tridoa.captures.attributes import recording_of
 from tridoa.captures.recording import Options, Recording, listed, paired
-from tridoa.captures.variable import (
-    OFFSET_KEYS,
-    SCALE_KEYS,
-    UNIT_KEYS,
-    Notes,
-    Variable,
-    recording_of,
-)
-from tridoa.captures.variable_times import timed
+from tridoa.captures.variable import OFFSET_KEYS, SCALE_KEYS, UNIT_KEYS, Notes, Variable
 
 LIKELY_CHANNELS = 16  # a wider array, such as a spectrogram, is read only if asked for
 MIN_SAMPLES = 256
@@ -28,41 +19,37 @@ MIN_SAMPLES = 256
 MAX_PACKING, ALWAYS_READ = 1100, 2**24
 
 
-def choose(
-    stored: Sequence[Variable], options: Options, file_bytes: int | None = None
-) -> Recording:
-    """The recording that the user named, or the only one that the file could mean.
-
-    `file_bytes` is for formats in which an array need not take any room.
-    """
-    everything = [part for variable in stored for part in _fields(variable)]
-    if options.variables:
-        chosen = [_named(name, everything) for name in options.variables]
-    else:
-        chosen = _likely(everything)
-    chosen = _as_one(chosen) or chosen
-    first = chosen[0]
-    if not all(first.array.shape):
-        raise TridoaError(f"{first.name} has no records")
+def choose(stored: Sequence[Variable], options: Options) -> Recording:
+    """The recording that the user named, or the only one that the file could mean."""
+    everything = unpacked(stored)
+    chosen = [named(name, everything) for name in options.variables] or _likely(everything)
+    chosen = as_one(chosen) or chosen
+    check_written(chosen[0])
     if len(chosen) > MAX_CHANNELS:
         raise TridoaError(f"it holds {_described(chosen)}; name three with --variable")
-    values = math.prod(first.array.shape)
-    if file_bytes and values * first.array.dtype.itemsize > max(
-        MAX_PACKING * file_bytes, ALWAYS_READ
-    ):
+    notes = [Notes(variable, everything) for variable in chosen]
+    recording = recording_of(notes[0], chosen[0].array) if len(chosen) == 1 else _joined(notes)
+    return replace(recording, variable=", ".join(variable.name for variable in chosen))
+
+
+def check_written(variable: Variable) -> None:
+    """Refuse an array that is empty, or larger than its file could hold."""
+    values, room = math.prod(variable.array.shape), variable.room
+    if not values:
+        raise TridoaError(f"{variable.name} has no records")
+    if room and values * variable.array.dtype.itemsize > max(MAX_PACKING * room, ALWAYS_READ):
         raise TridoaError(
-            f"{first.name} declares {values:,} values, which {file_bytes:,} bytes cannot hold; "
+            f"{variable.name} declares {values:,} values, which {room:,} bytes cannot hold; "
             "most were never written"
         )
-    small = Notes.index(everything)
-    notes = [Notes(variable, small) for variable in chosen]
-    recording = recording_of(notes[0], first.array) if len(chosen) == 1 else _side_by_side(notes)
-    recording.variable = ", ".join(variable.name for variable in chosen)
-    return timed(recording, notes, everything, options)
+
+
+def unpacked(stored: Sequence[Variable]) -> list[Variable]:
+    """With each I joined to its Q, and a table's named fields as variables of their own."""
+    return [part for variable in stored for part in _fields(variable)]
 
 
 def _fields(variable: Variable) -> Iterator[Variable]:
-    """A table with named fields as one variable for each."""
     array = squeezed(with_pairs(variable.array))
     shape, dtype, part = array[:3]
     if not dtype.names:
@@ -74,14 +61,15 @@ def _fields(variable: Variable) -> Iterator[Variable]:
             lambda index, name=name: part(index)[name],  # type: ignore[misc]
         )
         label = f"{variable.name}/{name}".lstrip("/")
-        yield Variable(label, with_pairs(field), variable.attributes)
+        yield replace(variable, name=label, array=with_pairs(field))
 
 
 def _described(variables: Sequence[Variable]) -> str:
     return listed([f"{variable.name} {list(variable.array.shape)}" for variable in variables[:17]])
 
 
-def _named(name: str, everything: Sequence[Variable]) -> Variable:
+def named(name: str, everything: Sequence[Variable]) -> Variable:
+    """The variable that the user means by a name, or by the end of a path."""
     found = [v for v in everything if v.name == name.lstrip("/")]
     for path in (name, name.replace(".", "/")):  # the second as MATLAB names a field
         ending = "/" + path.lower().lstrip("/")
@@ -102,7 +90,7 @@ def _likely(everything: Sequence[Variable]) -> list[Variable]:
         if v.array.dtype.kind in "iufc"
         and v.array.shape
         and v.text("var_type").lower() in ("", "data")
-        and not (v.is_time or units.is_rate(v.leaf))
+        and not (v.is_time or stated.meaning(v.leaf) == "rate")
     ]
     wide = [v for v in data if len(v.array.shape) in (2, 3)]
     tables = [v for v in wide if 3 <= _channels(v) <= LIKELY_CHANNELS]
@@ -114,22 +102,24 @@ def _likely(everything: Sequence[Variable]) -> list[Variable]:
     tables = long or [v for v in tables if all(v.array.shape)] or tables
     if len(tables) > 1 and not any(all(v.array.shape) for v in tables):
         raise TridoaError(f"there are no records in {_described(tables)}")
-    if len(tables) > 1 and not _as_one(tables):
+    if len(tables) > 1 and not as_one(tables):
         raise TridoaError(f"it holds {_described(tables)}; choose one with --variable")
     if tables or len(wide) == 1 or (lines and not wide):
         return tables or wide or lines
+    if matrices := [v for v in data if len(v.array.shape) == 4 and v.array.shape[2:] == (3, 3)]:
+        raise TridoaError(f"for the spectral matrices in {_described(matrices)}, give --variable")
     raise TridoaError(
         f"no array has three channels among {_described(everything) or 'its contents'}; "
         "name one for each antenna with --variable"
     )
 
 
-def _as_one(variables: Sequence[Variable]) -> list[Variable]:
+def as_one(variables: Sequence[Variable]) -> list[Variable]:
     """One complex array in place of two whose names say that they are its I and its Q."""
-    named = pairs.by_name([v.name for v in variables]) if len(variables) == 2 else None
-    if not named:
+    pair = names.stated_pairs([v.name for v in variables]) if len(variables) == 2 else None
+    if not pair:
         return []
-    i, q = (variables[n] for n in next(iter(named.values())))
+    i, q = (variables[n] for n in next(iter(pair.values())))
     notes = [
         [str(v.attributes.get(key)) for key in (*SCALE_KEYS, *OFFSET_KEYS, *UNIT_KEYS)]
         for v in (i, q)
@@ -147,23 +137,19 @@ def _channels(variable: Variable) -> int:
     return min(variable.array.shape[-2:]) or variable.array.shape[-1]
 
 
-def _side_by_side(notes: Sequence[Notes]) -> Recording:
+def _joined(notes: Sequence[Notes]) -> Recording:
     """One channel from each variable: (samples,) or (snapshots, samples)."""
     chosen = [each.variable for each in notes]
-    shapes = {variable.array.shape for variable in chosen}
-    if len(shapes) > 1 or len(chosen[0].array.shape) not in (1, 2):
+    if len({v.array.shape for v in chosen}) > 1 or len(chosen[0].array.shape) not in (1, 2):
         raise TridoaError(f"{_described(chosen)} are not single channels of the same length")
+    if len({variable.name for variable in chosen}) < len(chosen):
+        raise TridoaError("the same variable is named twice")
+    distinct = len({variable.leaf for variable in chosen}) == len(chosen)
+    labels = [variable.leaf if distinct else variable.name for variable in chosen]
     parts = [recording_of(each, _as_channel(each.variable.array)) for each in notes]
-    if len({part.is_complex for part in parts}) > 1:
-        raise TridoaError(f"only some of {_described(chosen)} are complex")
-    distinct = len({variable.label for variable in chosen}) == len(chosen)
-    columns = [
-        part.columns[0]._replace(name=variable.label if distinct else variable.name)
-        for variable, part in zip(chosen, parts, strict=True)
-    ]
-    return replace(
-        parts[0], columns=columns, read=lambda a, b: np.hstack([p.read(a, b) for p in parts])
-    )
+    recording = channels.side_by_side(dict(zip(labels, parts, strict=True)))
+    shared = {clock.name: source for source, clock in recording.clocks.items()}
+    return replace(recording, clocks={each: recording.clocks[each] for each in shared.values()})
 
 
 def _as_channel(array: Stored) -> Stored:

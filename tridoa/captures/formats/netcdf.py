@@ -11,19 +11,17 @@ from scipy.io import netcdf_file
 
 from tridoa.base.errors import TridoaError
 from tridoa.captures.arrays import Stored, sparing
-from tridoa.captures.recording import Options, Recording
 from tridoa.captures.variable import Variable
-from tridoa.captures.variables import choose
 
 
-def read(path: Path, options: Options, files: ExitStack) -> Recording:
+def variables(path: Path, files: ExitStack) -> list[Variable]:
     stream = files.enter_context(path.open("rb"))
     if stream.peek(4)[:4] == b"CDF\x05":
         raise TridoaError("netCDF's 64-bit data format is not read; convert it with nccopy -k nc4")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Cannot close a netcdf_file")  # the map is meant to stay
         with netcdf_file(stream, mmap=True) as file:
-            found = [
+            return [
                 Variable(
                     name,
                     Stored(each.data.shape, each.data.dtype, sparing(each.data, file._mm)),
@@ -31,7 +29,6 @@ def read(path: Path, options: Options, files: ExitStack) -> Recording:
                 )
                 for name, each in file.variables.items()
             ]
-    return choose(found, options)
 
 
 def _lowered(node: Any) -> dict[str, Any]:

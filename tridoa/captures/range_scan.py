@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ RAIL_GROUPS = 3  # a rail is reached by more groups than this, and fewer lie bey
 SIGNAL_GROUPS = 16  # what fewer groups reach is a spike
 # A rail holds over PILE_UP times the samples of any of the NEIGHBOURS levels next to it. The
 # crest of a rounded, noise-free sine holds up to 1 / (sqrt(2) - 1) = 2.4 times.
-PILE_UP, NEIGHBOURS = 4, 8
+PILE_UP, CREST, NEIGHBOURS = 4, 2.5, 8
 LEVELS = 2**14
 # Fill values lie beyond this: -1e31 and -1e30 in CDF, 9.9e37 from oscilloscopes and netCDF.
 MAX_VALUE = 0.99e30
@@ -32,7 +32,7 @@ Bounds = NDArray[np.float64]  # (2, 3): the low and the high side of each channe
 _OUTWARDS = np.array([[1.0], [-1.0]])  # with these signs, lower means further out on both sides
 
 
-class Survey(NamedTuple):
+class RangeScan(NamedTuple):
     """Bounds of the samples. A channel with no sample at all has NaN."""
 
     peak: Bounds
@@ -59,7 +59,7 @@ def chunk_at(recording: Recording, start: int) -> Values:
     return without_fills(recording.read(max(stop - CHUNK, 0), stop))
 
 
-def survey(recording: Recording) -> Survey:
+def scan(recording: Recording) -> RangeScan:
     """Read the whole of a three-column recording."""
     ranked = _ranked(chunk_at(recording, 0))
     # For each side and channel, the chunk most likely to show a rail, and its ranked extremes.
@@ -80,15 +80,24 @@ def survey(recording: Recording) -> Survey:
     bounds = ranked * _OUTWARDS[..., None]
     repeated = bounds[..., RAIL_GROUPS - 1]
     flat = []
-    for side, channel in zip(
-        *np.nonzero(best[..., RAIL_GROUPS - 1] == best[..., RAIL_GROUPS]), strict=True
-    ):
-        if not _stands_out(best[side, channel].tolist()):
-            continue
-        values = chunk_at(recording, int(starts[side, channel]))[:, channel]
-        if _piles_up(values, repeated[side, channel], repeated[1 - side, channel]):
-            flat.append((int(side), int(channel)))
-    return Survey(bounds[..., 0], bounds[..., SIGNAL_GROUPS - 1], repeated, flat)
+    for side, channel in np.ndindex(2, 3):
+        groups, edge = best[side, channel].tolist(), repeated[side, channel]
+        is_limit = _is_limit(edge, recording.columns[channel].codes)
+        if is_limit or (groups[RAIL_GROUPS - 1] == groups[RAIL_GROUPS] and _stands_out(groups)):
+            values = chunk_at(recording, int(starts[side, channel]))[:, channel]
+            if _piles_up(values, edge, repeated[1 - side, channel], is_limit):
+                flat.append((side, channel))
+    return RangeScan(bounds[..., 0], bounds[..., SIGNAL_GROUPS - 1], repeated, flat)
+
+
+def _is_limit(value: float, codes: np.dtype[Any] | None) -> bool:
+    """Whether it is the last code of its type, or of an ADC with 16 bits or more."""
+    if codes is None or not math.isfinite(value):
+        return False
+    size = int(value + 1 if value > 0 else -value)
+    return value in (np.iinfo(codes).min, np.iinfo(codes).max) or (
+        size >= 2**15 and size.bit_count() == 1
+    )
 
 
 def _ranked(values: Values) -> NDArray[np.float64]:
@@ -116,21 +125,23 @@ def _stands_out(groups: list[float]) -> bool:
     return ties >= SIGNAL_GROUPS // 2 or ties > 3 * groups.count(groups[inner])
 
 
-def _piles_up(values: Values, edge: float, opposite: float) -> bool:
+def _piles_up(values: Values, edge: float, opposite: float, is_limit: bool) -> bool:
     """Whether far more samples lie exactly on `edge` than on the levels just inside it.
 
     Comparing with the levels that occur, however far away, clears a noise-free periodic tone:
-    it repeats its crest exactly, but all its other values too.
+    it repeats its crest exactly, but all its other values too. On a limit of the codes, anything
+    more than the crest of a tone that was normalised to it will do.
     """
     hits = np.count_nonzero(values == values.dtype.type(edge))
-    if hits <= PILE_UP or edge == opposite or math.isnan(opposite):
+    ratio = CREST if is_limit else PILE_UP
+    if hits <= ratio or edge == opposite or math.isnan(opposite):
         return False
     if values.dtype.kind != "f":  # the next code alone usually settles it
         beside = np.count_nonzero(values == int(edge + math.copysign(1, opposite - edge)))
-        if hits <= PILE_UP * beside:
+        if hits <= ratio * beside:
             return False
     depth = (values - np.float64(edge)) / (opposite - edge)
     inside = depth[(depth > 0) & (depth < 1)]
     crowds = np.bincount(np.rint(inside * LEVELS).astype(np.intp))
     crowds = crowds[crowds > 0][:NEIGHBOURS]
-    return len(crowds) >= 3 and bool(hits > PILE_UP * crowds.max())
+    return (is_limit or len(crowds) >= 3) and bool(hits > ratio * crowds.max(initial=0))

@@ -11,20 +11,18 @@ import numpy as np
 from scipy.io import matlab
 
 from tridoa.captures.arrays import in_memory
-from tridoa.captures.recording import Options, Recording
 from tridoa.captures.variable import Variable
-from tridoa.captures.variables import choose
 
 
-def read(path: Path, options: Options, files: ExitStack) -> Recording:
+def variables(path: Path, files: ExitStack) -> list[Variable]:
     with path.open("rb") as file:
         # Octave writes plain HDF5, with no header of MATLAB's before it.
         if file.peek(4)[:4] == b"\x89HDF" or matlab.matfile_version(file)[0] == 2:
-            from tridoa.captures import hdf5
+            from tridoa.captures.formats import hdf5
 
-            return hdf5.read(path, options, files)
+            return hdf5.variables(path, files)
         contents = matlab.loadmat(file, simplify_cells=True)
-    return choose(list(_variables(contents)), options)
+    return list(_variables(contents))
 
 
 def _variables(structure: Mapping[str, Any], folder: str = "") -> Iterator[Variable]:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from tridoa.base.errors import TridoaError
-from tridoa.captures import raw_layout
 from tridoa.captures.arrays import MAX_CHANNELS, interleaved, mapped
-from tridoa.captures.formats import COMPLEX_SUFFIXES
+from tridoa.captures.formats import COMPLEX_SUFFIXES, raw_layout
 from tridoa.captures.recording import Options, Recording, codes_of
 
 # Files that share these suffixes, and would read as plausible noise.
@@ -42,7 +41,9 @@ def read(path: Path, options: Options, files: ExitStack) -> Recording:
         raise TridoaError(f"--raw-channels must be from 3 to {MAX_CHANNELS}, not {channels}")
     lanes, size = channels * (1 + is_complex), path.stat().st_size
     with path.open("rb") as file:
+        _check_not_red_pitaya(file)
         if not options.raw_type:
+            file.seek(0)
             _check_headerless(file.read(16))
             if named == "<i2" or suffix == ".iq":
                 raw_layout.check_int16(mapped(file, 0, (size // 2,), dtype))
@@ -84,3 +85,17 @@ def _check_headerless(head: bytes) -> None:
     for signatures, kind in NOT_RAW.items():
         if head.startswith(signatures):
             raise TridoaError(f"not raw samples but {kind}")
+
+
+def _check_not_red_pitaya(file: IO[bytes]) -> None:
+    """Its header gives each channel's sample size and bytes. A marker of 12 ones ends the block."""
+    head = file.read(20).ljust(20, b"\xff")
+    for channels in (2, 4):
+        sizes = np.frombuffer(head, "<u4", channels, 4).tolist()
+        file.seek(sum(sizes))
+        is_header = max(head[:4]) <= 4 and len({*sizes} - {0}) == 1 and max(sizes) >= 256
+        if is_header and b"\xff" * 12 in file.read(256):
+            raise TridoaError(
+                "not raw samples but a Red Pitaya stream, with headers between its blocks; "
+                "convert it to WAV or CSV with Red Pitaya's convert_tool"
+            )

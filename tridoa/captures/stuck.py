@@ -1,4 +1,4 @@
-"""Where a lively channel starts or stops standing still, found at a glance."""
+"""A quick search for runs of stuck samples in a channel that moves beside them."""
 
 from __future__ import annotations
 

@@ -11,43 +11,27 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from cdflib import CDF, cdfepoch  # type: ignore[import-untyped]
+from cdflib import CDF  # type: ignore[import-untyped]
 
 from tridoa.base.errors import TridoaError
-from tridoa.captures import instants
 from tridoa.captures.arrays import Stored, in_memory
-from tridoa.captures.recording import Instants, Options, Recording, Values
+from tridoa.captures.recording import Epoch, Values
 from tridoa.captures.variable import Variable
-from tridoa.captures.variables import choose
 
 EPOCH, EPOCH16, TT2000 = 31, 32, 33
-EPOCH_UNITS = {EPOCH: "ms", EPOCH16: "ns", TT2000: "ns"}
-YEAR_2000, YEAR_2000_S = np.datetime64("2000", "ns"), 63113904000  # the second from year 0
+YEAR_2000_S = 63113904000  # from year 0
+UNIX_2000_NS = 946684800 * 10**9
+EPOCHS = {  # the unit of each type of date, and what it counts from
+    EPOCH: ("ms", Epoch(UNIX_2000_NS - YEAR_2000_S * 10**9, skips_leaps=True)),
+    EPOCH16: ("ns", Epoch(UNIX_2000_NS, skips_leaps=True)),
+    TT2000: ("ns", Epoch(UNIX_2000_NS + 43_157_816 * 10**6, skips_leaps=False)),  # noon in TT
+}
 TEXT = (51, 52)
 # A block of a variable's records starts with its size (8 bytes) and its kind (4).
 BLOCK_HEADER, UNCOMPRESSED = 12, 7
 
 
-def _from_tt2000(stamps: Values) -> Instants:
-    """UTC, by cdflib's table of leap seconds. It is slow, and need only be asked once a minute."""
-    minute = 60 * 10**9
-    ends, which = np.unique([stamps // minute, stamps // minute + 1], return_inverse=True)
-    origins = np.ravel(cdfepoch.to_datetime(ends * minute)) - (ends * minute).astype("m8[ns]")
-    before, after = origins[which.reshape(2, -1)]
-    utc: Instants = before + stamps.astype("m8[ns]")
-    if (leaping := before != after).any():
-        utc[leaping] = cdfepoch.to_datetime(stamps[leaping])
-    return utc
-
-
-UTC: dict[int, Callable[[Values], Instants]] = {
-    EPOCH: lambda stamps: instants.counted_from(YEAR_2000, 1e-3)(stamps - YEAR_2000_S * 1e3),
-    EPOCH16: instants.counted_from(YEAR_2000, 1e-9),
-    TT2000: _from_tt2000,
-}
-
-
-def read(path: Path, options: Options, files: ExitStack) -> Recording:
+def variables(path: Path, files: ExitStack) -> list[Variable]:
     cdf: Any = CDF(path, validate=True, string_encoding="latin-1")  # checks any MD5 sum
     info = cdf.cdf_info()
     plain = Path(cdf.file)  # an inflated copy, if the whole file was compressed
@@ -61,13 +45,14 @@ def read(path: Path, options: Options, files: ExitStack) -> Recording:
                 found.append(Variable(name, in_memory(np.ravel(cdf.varget(name)))))
             continue
         attributes = shared | {key.lower(): value for key, value in cdf.varattsget(name).items()}
-        if layout.data_type in EPOCH_UNITS:
-            attributes["units"] = EPOCH_UNITS[layout.data_type]
+        epoch = None
+        if layout.data_type in EPOCHS:
+            attributes["units"], epoch = EPOCHS[layout.data_type]
         if layout.sparse:
             attributes["missing_value"] = layout.pad  # records never written read as this
         array = _array(cdf, file, layout)
-        found.append(Variable(name, array, attributes, UTC.get(layout.data_type)))
-    return choose(found, options, plain.stat().st_size)
+        found.append(Variable(name, array, attributes, epoch, room=plain.stat().st_size))
+    return found
 
 
 def _array(cdf: Any, file: IO[bytes], layout: Any) -> Stored:

@@ -1,29 +1,91 @@
-"""The sample rate and the gaps that a column of time stamps shows."""
+"""Time stamps: which columns hold them, their unit and epoch, and the step and gaps they show."""
 
 from __future__ import annotations
 
+import re
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tridoa.base import utc
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
-from tridoa.captures.recording import NO_BREAKS, Clock, Indices, Values
+from tridoa.captures import units
+from tridoa.captures.recording import NO_BREAKS, Clock, Column, Epoch, Indices, Read, Values
 
+HEAD = 4096  # rows from which a column is judged
 CHUNK = 2**18
 MAX_GAP_SHARE = 0.05  # more odd steps than this are rounding, or else no steady rate at all
 DRIFT = 1e-3  # of the time elapsed: how far a steady clock may stray from a straight line
+UNIX = Epoch(0, skips_leaps=True)
+
+_ALWAYS = r"times?|timestamps?|datetime|epoch|utc"
+_TIME = rf"(t|{_ALWAYS}|x-axis|seconds?)([\W_].*)?|.*[\W_](time|epoch)"
+_INDEX = r"index|idx|sequence|sample([\W_]?(index|number|no\.?|in window))?|row|nr|#"
+_SECONDS = r"((unix|posix)[\W_])?(t|time|timestamp)s?([\W_](unix|posix))?|seconds?|\d+"
 
 
-class Timing(NamedTuple):
+class Steps(NamedTuple):
     step: float | None  # ticks per sample; None if the stamps show no one rate
     breaks: Indices
     doubt: float = 0.0  # the share by which the stamps' rounding may have changed the step
     is_fine: bool = False  # whether each stamp is right to within half a sample
 
 
-def examine(clock: Clock, samples: int) -> Timing:
+def named_time(column: Column) -> bool:
+    """Whether its name or its unit could be a time's."""
+    name, unit = units.split(column.name)
+    return units.plain(column.unit or unit) in units.SECONDS or _matches(_TIME, name)
+
+
+def named_index(label: str) -> bool:
+    return _matches(_INDEX, units.split(label)[0])
+
+
+def _matches(form: str, name: str) -> bool:
+    return re.fullmatch(form, name.lower()) is not None
+
+
+def _turns(values: Values) -> list[int]:
+    """How many steps go the rarer way, and how many the other."""
+    values = values[np.isfinite(values)]
+    return sorted([int((values[1:] > values[:-1]).sum()), int((values[1:] < values[:-1]).sum())])
+
+
+def is_ramp(values: Values) -> bool:
+    """Whether values run one way, as a time or a counter does and no antenna's signal."""
+    back, on = _turns(values)
+    return on >= 8 + 200 * back
+
+
+def confirmed(label: str, head: Values) -> bool:
+    """Whether what is named like a time or an index is one. T and E_NS may be antennas."""
+    return _matches(_ALWAYS, units.split(label)[0]) or _turns(head)[0] <= 2 + len(head) / 2000
+
+
+def clock(column: Column, read: Read, name: str, zone: str = "") -> Clock:
+    """A column as a clock. It has dates only if its unit or its name says what it counts from."""
+    label, unit = units.split(column.name)
+    unit = column.unit or unit or (label if units.plain(label) in units.SECONDS else "")
+    tick_s, epoch = units.SECONDS.get(units.plain(unit)), None
+    if is_assumed := not unit and column.codes is None and _matches(_SECONDS, label):
+        tick_s = 1.0
+    if " since " in unit:
+        count = utc.parse(unit.partition(" since ")[2], utc.zone_of(column.name) or zone)
+        epoch = None if count is None else Epoch(int(utc.dates(count).astype(np.int64)), True)
+    elif re.search("unix|posix", label.lower()):
+        epoch = UNIX
+
+    def scaled(start: int, stop: int) -> Values:
+        return read(start, stop) * np.float64(column.scale)
+
+    stamps = read if column.scale == 1 else scaled
+    return Clock(name, stamps, tick_s, epoch, None, Fraction(column.offset), is_assumed)
+
+
+def examine(clock: Clock, samples: int) -> Steps:
     """Find the steady step of the time stamps, and the samples at which they jump."""
     ticks, steps, breaks = 0.0, 0, [NO_BREAKS]
     least, most = np.inf, 0.0  # of the steady steps
@@ -39,7 +101,7 @@ def examine(clock: Clock, samples: int) -> Timing:
                 raise TridoaError(f"{clock.name} runs backwards; sort the rows by rising time")
             steady = _steady(step, _grain(stamps))
             if steady is None or (steps and abs(step[steady].mean() * steps / ticks - 1) > 0.01):
-                return Timing(None, NO_BREAKS)
+                return Steps(None, NO_BREAKS)
             step, steady = step[start - first :], steady[start - first :]
             ticks, steps = ticks + step[steady].sum(), steps + int(steady.sum())
             least, most = step[steady].min(initial=least), step[steady].max(initial=most)
@@ -47,9 +109,9 @@ def examine(clock: Clock, samples: int) -> Timing:
             advance(len(step))
     jumps = np.concatenate(breaks)
     if not ticks:
-        return Timing(None, jumps)
+        return Steps(None, jumps)
     doubt = (most - least) * (len(jumps) + 1) ** 0.5 / ticks
-    return Timing(ticks / steps, jumps, doubt, most < 2 * least)
+    return Steps(ticks / steps, jumps, doubt, most < 2 * least)
 
 
 def _grain(stamps: Values) -> float:

@@ -15,6 +15,7 @@ from tridoa.captures.recording import Values
 COUNTS = (2, 3, 4, 5, 6, 8)  # of channels, each of which divides a segment
 SEGMENT, SEGMENTS, MIN_SEGMENTS = 3840, 64, 8
 FALSE_ALARM = 1e-9  # for each bin
+MIRRORED = 0.95  # of the lines' power: in six channels, every line has a copy at an odd sixth
 WIDER_BITS = 2.5  # by which the entropy of a byte may depend on its place, in int16
 
 
@@ -58,10 +59,12 @@ def check_three_channels(stream: Stored) -> None:
         return
     values = np.nan_to_num(segments.astype(np.float64), posinf=0, neginf=0).clip(-1e30, 1e30)
     values = values[..., 0] + (1j * values[..., 1] if values.shape[-1] == 2 else 0)
-    scores, has_line = _coherence(values, 12)
+    scores, has_line, _ = _coherence(values, 12)
     # Six channels repeat at a third too, and so does any tone locked to the rate at a sixth.
-    unlocked, _ = _coherence(values, 120)
-    scores[2], scores[6] = unlocked[2], 4 * unlocked[6] * (unlocked[6] > 0.01)
+    unlocked, _, mirrored = _coherence(values, 120)
+    # Lines that add up to half the rate, as some of a comb's do, are each other's copies as well.
+    is_six = unlocked[6] > 0.01 and mirrored > MIRRORED
+    scores[2], scores[6] = unlocked[2], 4 * unlocked[6] if is_six else 0
     likely = max((4, 5, 6, 8, 2), key=lambda count: scores[count] * (1 + 0.3 * (count != 2)))
     if scores[likely] > 1.5 * scores[3] and scores[likely] > 1e-3:
         hint = ", or I and Q (see --centre-frequency)" * (likely % 2 == 0 and stream.shape[1] == 1)
@@ -72,12 +75,13 @@ def check_three_channels(stream: Stored) -> None:
         return
     raise TridoaError(
         f"its samples look like {found}, not 3 interleaved channels; "
-        "state their number with --raw-channels"
+        "if it has no header anywhere, state their number with --raw-channels"
     )
 
 
-def _coherence(segments: Values, period: int) -> tuple[dict[int, float], bool]:
-    """The share of the power that is coherent at each step, and whether there is a steady line.
+def _coherence(segments: Values, period: int) -> tuple[dict[int, float], bool, float]:
+    """The share of the power that is coherent at each step, whether there is a steady line, and
+    the share of the coherent power that has a copy at an odd sixth.
 
     Whatever repeats with `period` is left out, since it would fit several layouts.
     """
@@ -92,13 +96,16 @@ def _coherence(segments: Values, period: int) -> tuple[dict[int, float], bool]:
     spectra /= without(6).std(1, keepdims=True).clip(1e-30) * length * (3 / 8) ** 0.5
     each = abs(spectra) ** 2
     power, least = each.mean(0), 1 - FALSE_ALARM ** (1 / (len(spectra) - 1))
-    scores = {}
-    for count in COUNTS:
-        step = length // count
+
+    def coherent(step: int) -> Values:
         cross = abs((spectra * np.roll(spectra, step, 1).conj()).mean(0))
-        scores[count] = float(cross[cross**2 > least * power * np.roll(power, step)].sum())
+        return np.where(cross**2 > least * power * np.roll(power, step), cross, 0)
+
+    scores = {count: float(coherent(length // count).sum()) for count in COUNTS}
+    copies = np.array([coherent(sixths * length // 6) > 0 for sixths in range(1, 6)])
+    mirrored = power[copies[::2].any(0)].sum() / max(power[copies.any(0)].sum(), 1e-30)
     line = np.median(each[:, power.argmax()])  # one that comes and goes might hide its copies
-    return scores, bool(line > max(power.max() / 2, 100 * np.median(power), 1e-3))
+    return scores, bool(line > max(power.max() / 2, 100 * np.median(power), 1e-3)), mirrored
 
 
 def _segments(stream: Stored) -> Values | None:

@@ -1,0 +1,159 @@
+"""Which reader opens a file, and one way for all of them to fail.
+
+A format of plain samples has a function `read`, and one of named arrays has `variables`.
+"""
+
+from __future__ import annotations
+
+import errno
+import importlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tridoa.base.disk import TemporaryFull
+from tridoa.base.errors import TridoaError
+from tridoa.captures.recording import Options, Read, Recording, Values
+
+if TYPE_CHECKING:
+    from tridoa.captures.variable import Variable
+
+COMPLEX_SUFFIXES = (".cf32", ".cf64", ".cs16", ".ci16", ".cs8", ".ci8", ".cu8", ".cfile", ".iq")
+READERS = {  # each format's suffixes
+    "npy": (".npy",),
+    "npz": (".npz",),
+    "sigmf": (".sigmf", ".sigmf-meta", ".sigmf-data", ".sigmf-collection"),
+    "cdf": (".cdf",),
+    "hdf5": (".h5", ".hdf5", ".hdf"),
+    "netcdf": (".nc", ".nc4"),
+    "matlab": (".mat",),
+    "wav": (".wav", ".rf64", ".w64", ".flac"),
+    "text": (".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz"),
+    "raw": (".raw", ".bin", ".dat", ".i16", ".s16", *COMPLEX_SUFFIXES),
+}
+NAMES = {"npy": "NumPy", "npz": "NumPy archive", "sigmf": "SigMF", "cdf": "CDF", "hdf5": "HDF5"}
+NAMES |= {"netcdf": "netCDF", "matlab": "MATLAB", "wav": "WAV"}
+WITH_VARIABLES = ("npz", "cdf", "hdf5", "netcdf", "matlab")
+NETCDF_3, HDF5 = (b"CDF\x01", b"CDF\x02", b"CDF\x05"), b"\x89HDF"
+
+
+def listing(names: str | Sequence[str | int] | None) -> list[str]:
+    """An option's names, which may come with commas between them."""
+    parts = names.split(",") if isinstance(names, str) else () if names is None else names
+    return [str(part).strip() for part in parts]
+
+
+def name_of(paths: Sequence[Path], otherwise: str) -> str:
+    """The files' names as text that any output can hold, even if they are not UTF-8."""
+    names = [os.fsencode(path).decode(errors="backslashreplace") for path in paths]
+    return ", ".join(names) or otherwise
+
+
+@contextmanager
+def opening(name: str) -> Iterator[ExitStack]:
+    """Names the capture in a refusal, and closes the files that the block has not taken over."""
+    try:
+        with ExitStack() as files:
+            yield files
+    except TemporaryFull:
+        raise
+    except TridoaError as error:
+        raise TridoaError(f"{name}: {error}") from None
+
+
+@contextmanager
+def failures() -> Iterator[None]:
+    """Each format's library has its own ways to fail. They become one."""
+    try:
+        yield
+    except (TridoaError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise TridoaError(f"cannot be read: {error.strerror}") from None
+    except Exception as error:
+        if getattr(error, "errno", None) == errno.ENOMEM:
+            raise MemoryError from None
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise TridoaError(f"cannot be read; truncated or damaged? ({cause})") from error
+
+
+@failures()
+def variables(path: Path, files: ExitStack) -> tuple[str, list[Variable]]:
+    """The name of a file's format, and its named arrays."""
+    reader = _reader(path, Options())
+    return NAMES[reader], _module(reader).variables(path, files)
+
+
+@failures()
+def read(path: Path, options: Options, files: ExitStack) -> tuple[str, Recording]:
+    """The name of a file's format, and its recording."""
+    reader = _reader(path, options)
+    if reader in WITH_VARIABLES:
+        from tridoa.captures.variables import choose
+
+        recording = choose(variables(path, files)[1], options)
+    elif options.variables and reader != "sigmf":
+        raise TridoaError(f"a {path.suffix} file has no variables; choose columns with --channels")
+    else:
+        recording = _module(reader).read(path, options, files)
+    recording.read = _guarded(recording.read)
+    recording.clocks = {k: c._replace(read=_guarded(c.read)) for k, c in recording.clocks.items()}
+    return NAMES.get(reader, reader), recording
+
+
+def _module(reader: str) -> Any:
+    return importlib.import_module(f"{__name__}.{'npy' if reader == 'npz' else reader}")
+
+
+def _guarded(read: Read) -> Read:
+    def guarded(start: int, stop: int) -> Values:
+        with failures():
+            return np.asarray(read(start, stop))
+
+    return guarded
+
+
+def applicable(path: Path, options: Options) -> Options:
+    """Without those options that this file's format has no use for."""
+    reader = by_suffix(path)
+    if reader not in (None, "raw"):
+        options = options._replace(raw_type=None, raw_channels=None)
+    return options if reader in WITH_VARIABLES else options._replace(variables=())
+
+
+def by_suffix(path: Path) -> str | None:
+    """The key of READERS."""
+    return next((name for name, known in READERS.items() if path.suffix.lower() in known), None)
+
+
+def _reader(path: Path, options: Options) -> str:
+    """By the suffix, and by the first bytes where formats share one."""
+    suffix, reader = path.suffix.lower(), by_suffix(path)
+    if not path.is_file():
+        raise TridoaError("not a plain file" if path.exists() else "no such file")
+    if not path.stat().st_size:
+        raise TridoaError("the file is empty")
+    if options.raw_type or options.raw_channels is not None:
+        if reader not in (None, "raw"):
+            raise TridoaError(f"--raw-type and --raw-channels do not apply to a {suffix} file")
+        return "raw"
+    if reader is None:
+        known = " ".join(suffixes[0] for suffixes in READERS.values())
+        raise TridoaError(f"unknown format; the suffix must be one of {known}, or give --raw-type")
+    inner = path.with_suffix("").suffix.lower()
+    if suffix in READERS["text"][3:] and inner not in ("", ".dat", *READERS["text"]):
+        raise TridoaError("only text is read while compressed; unpack it first")
+    with path.open("rb") as file:
+        head = file.read(1024)
+    if reader in ("cdf", "hdf5", "netcdf"):
+        return (
+            "netcdf" if head.startswith(NETCDF_3) else "hdf5" if head.startswith(HDF5) else reader
+        )
+    printable = sum(32 <= byte < 127 or byte in b"\t\r\n" for byte in head)
+    if reader == "raw" and printable > 0.98 * len(head) and b"\n" in head:
+        return "text"
+    return reader
