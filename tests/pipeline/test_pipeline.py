@@ -189,7 +189,7 @@ def test_two_runs_at_once_do_each_stage_once(stages):
         ("[core]\nframe_lenght = 256", "unknown key core.frame_lenght"),
         ("[training]\nweight_bits = 99", "training.weight_bits = 99"),
         ("[hls]\nreuse_factor = [192, 1024, 96]", "too slow for the frame rate"),
-        ("[hls]\nreuse_factor = [48, 128, 96]", "48, 128, 96, HLS's network takes about 308"),
+        ("[budget]\nlatency_clocks = 4000", "the nearest is about"),
         ("[hls]\nreuse_factor = 5", "cannot have reuse factor 5"),
         ("[hls]\nclock_mhz = 40", "too slow for 80 MS/s"),
         ("[instrument]\nantennas = 'absent.toml'", "absent.toml"),

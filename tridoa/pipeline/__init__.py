@@ -188,8 +188,7 @@ def _opened(
 ) -> Iterator[RunFolder]:
     """Take the folder for these stages. All that can be refused is refused here, before work."""
     # Validating the defaults too makes 80 and 80.0 the same setting.
-    config, path = (config or Config()).replace(), Path(output)
-    check(config)
+    config, path = check((config or Config()).replace()), Path(output)
     if parts.capacity(config.hls.part) is None:
         log.warning("%s", parts.unlisted(config.hls.part))
     jobs = {"config": [CONFIG_FILE], **{stage.name: [stage.folder] for stage in stages}}
