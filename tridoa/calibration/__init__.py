@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +16,23 @@ from tridoa.base.progress import log
 from tridoa.calibration.band import BandFit, fit_band
 from tridoa.calibration.curve import Samples
 from tridoa.calibration.fit import Undetermined
+from tridoa.calibration.nearness import far_enough
 from tridoa.calibration.sightings import Sighting, sightings
+from tridoa.calibration.site import Estimate, fit_site
 from tridoa.calibration.sources import KnownSource, read_sources
 from tridoa.captures import Source
 from tridoa.config import Config
 from tridoa.sky.antennas import Antennas, check_edges, check_hertz, describe_band
-from tridoa.sky.geometry import Floats, unit_vector
+from tridoa.sky.geometry import Floats, angles_deg, unit_vector
+from tridoa.sky.model import Patterned, model_of
+from tridoa.sky.patterns import files
 
 __all__ = ["Band", "Calibration", "KnownSource", "calibrate"]
 
 MAX_SAMPLES = 20_000  # pairs of a direction and a frequency in one band; more add nothing
+MAX_SITE_SAMPLES = 2000
+GROUND_WAVE_DEG = 3.0  # below this a wave along the soil, which patterns leave out, matters
+DISSENT = "disagrees with the others; check or remove it"
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,8 @@ class Band:
 class Calibration:
     antennas: Antennas
     bands: list[Band]
+    # On top of a pattern: the soil, the lengths, and the channels' gains and delays, by name.
+    estimates: dict[str, Estimate] = field(default_factory=dict)
 
 
 def calibrate(
@@ -62,7 +71,8 @@ def calibrate(
     Args:
         sources: a CSV list of them, or the sources themselves. Their polarisation is not needed.
         edges_hz: frequencies at which the response steps, as between a receiver's filters.
-        config: frame length, averaging and detection. Its antennas are ignored.
+        config: frame length, averaging and detection. Its antenna file is ignored. With
+            patterns, the soil, the lengths and the channels are fitted on top of them.
         capture: the capture of a CSV list that names none.
         capture_options: how to read the captures; see `open_capture`.
     """
@@ -74,28 +84,88 @@ def calibrate(
         raise TridoaError("there are no sources in the list")
     names = [source.name or f"source {n}" for n, source in enumerate(sources)]
     toward = unit_vector(*np.transpose([(s.azimuth_deg, s.elevation_deg) for s in sources]))
-    seen = sightings(sources, config or Config(), capture_options)
-    source, samples = _samples(seen, toward, names)
+    config = (config or Config()).replace(instrument={"antennas": None})
+    model = model_of(config.instrument)
+    deck = files.deck_of(config.instrument)
+    extent_m = float(np.linalg.norm(deck.segments["ends"], axis=2).max()) if deck else 0
+    if isinstance(model, Patterned):
+        _check_listed(model, toward, names, edges)
+    seen, near = far_enough(sightings(sources, config, capture_options), sources, names, extent_m)
+    source, samples = _samples(seen, toward, names, as_axes=not model.has_pattern)
+    if isinstance(model, Patterned):
+        return _on_pattern(model, samples, [names[index] for index in source], near)
     check_hertz("--edges", edges, (samples.frequency_hz[0], samples.frequency_hz[-1]))
     fits, bands = [], []
     for band in range(len(edges) + 1):
         own = np.flatnonzero(np.searchsorted(edges, samples.frequency_hz, side="right") == band)
-        own = np.sort(np.random.default_rng(0).permutation(own)[:MAX_SAMPLES])
-        _, first, direction = np.unique(samples.direction[own], True, True)
-        listed = [names[index] for index in source[own][first]]
+        chosen, listed = _some(samples, own, [names[index] for index in source], MAX_SAMPLES)
         where = describe_band(edges, band) if len(edges) else ""
-        fits.append(found := _fit(samples.take(own)._replace(direction=direction), listed, where))
+        fits.append(found := _widened(_fit(chosen, listed, where), near))
         spans = [(float(span.low_hz), float(span.high_hz)) for span in found.covered]
         bands.append(Band(listed, found.residual_deg, found.uncertainty_deg, spans, found.form))
     return Calibration(_antennas(edges, fits), bands)
 
 
+def _check_listed(model: Patterned, toward: Floats, names: list[str], edges_hz: Floats) -> None:
+    if len(edges_hz):
+        raise TridoaError("on top of patterns each channel must be smooth; leave out --edges")
+    grid = model.pattern.grid
+    low, high = 90 - grid.theta_deg[[-1, 0]]
+    low += GROUND_WAVE_DEG if grid.over_soil else 0
+    for name, elevation in zip(names, angles_deg(toward)[1].round(6), strict=True):
+        if not low <= elevation <= high:
+            raise TridoaError(
+                f"{name} is at an elevation of {elevation:g} degrees, and the patterns hold "
+                f"only from {low:g} to {high:g}; check or remove it"
+            )
+
+
+def _on_pattern(model: Patterned, samples: Samples, names: list[str], near: float) -> Calibration:
+    low, high = model.band_hz
+    own = np.flatnonzero(np.clip(samples.frequency_hz, low, high) == samples.frequency_hz)
+    if not len(own):
+        raise TridoaError(f"no source lies in the patterns' band, {low:g} to {high:g} Hz")
+    chosen, listed = _some(samples, own, names, MAX_SITE_SAMPLES)
+    try:
+        found = fit_site(model, chosen, near)
+    except Undetermined as error:
+        raise TridoaError(f"the sources cannot determine the site: {error}") from None
+    for outlier in found.outliers:
+        log.warning("%s %s", listed[outlier], DISSENT)
+    spans = [(float(span.low_hz), float(span.high_hz)) for span in found.antennas.covered]
+    form = "the channels alone, so the patterns' own network serves"
+    if found.antennas.site and found.antennas.site.length_m:
+        form = "the site and the channels, so the network must be trained for them"
+    band = Band(listed, found.residual_deg, found.uncertainty_deg, spans, form)
+    return Calibration(found.antennas, [band], found.estimates)
+
+
+def _some(
+    samples: Samples, own: NDArray[np.intp], names: list[str], most: int
+) -> tuple[Samples, list[str]]:
+    """Some of `own`, with their directions numbered from 0, and a name for each direction."""
+    own = np.sort(np.random.default_rng(0).permutation(own)[:most])
+    _, first, direction = np.unique(samples.direction[own], True, True)
+    return samples.take(own)._replace(direction=direction), [names[index] for index in own[first]]
+
+
+def _widened(found: BandFit, variance: float) -> BandFit:
+    """With a further mean square error in each direction."""
+    more = np.sqrt(variance / 2)
+    covered = [
+        span._replace(turn=np.hypot(span.turn, more), twist=np.hypot(span.twist, more))
+        for span in found.covered
+    ]
+    total_deg = float(np.hypot(found.uncertainty_deg, np.degrees(np.sqrt(variance))))
+    return found._replace(covered=covered, uncertainty_deg=total_deg)
+
+
 def _samples(
-    seen: Iterable[Sighting], toward: Floats, names: list[str]
+    seen: Iterable[Sighting], toward: Floats, names: list[str], as_axes: bool
 ) -> tuple[NDArray[np.intp], Samples]:
-    """The sightings summed for each axis and bin, and a source for each of those sums."""
-    axes = (toward[:, :, None] * toward[:, None, :]).round(9) + 0.0
-    _, first, axis = np.unique(axes.reshape(-1, 9), True, True, axis=0)
+    """The sightings summed for each direction, or axis, and bin; and a source for each sum."""
+    axes = (toward[:, :, None] * toward[:, None, :]).reshape(-1, 9) if as_axes else toward
+    _, first, axis = np.unique(axes.round(9) + 0.0, True, True, axis=0)
     sums: dict[tuple[int, float], list[Any]] = {}
     unseen = set(range(len(names)))
     for source, bin_hz, frequency_hz, matrix, weight in seen:
@@ -122,7 +192,7 @@ def _samples(
 
 def _fit(samples: Samples, names: list[str], where: str) -> BandFit:
     def dissent(outlier: int) -> str:
-        return f"{names[outlier]} disagrees with the others; check or remove it"
+        return f"{names[outlier]} {DISSENT}"
 
     try:
         found = fit_band(samples)

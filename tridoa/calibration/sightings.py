@@ -27,7 +27,7 @@ SPOILT = Flag.CLIPPED | Flag.GAP | Flag.DEAD
 
 
 class Sighting(NamedTuple):
-    """One known source in one record."""
+    """One known source in one integration."""
 
     source: int  # its place in the list
     bin_hz: float  # the middle of its bin, since captures may differ in their bins' width
@@ -39,7 +39,7 @@ class Sighting(NamedTuple):
 def sightings(
     sources: Sequence[KnownSource], config: Config, capture_options: dict[str, Any]
 ) -> Iterator[Sighting]:
-    """Every record in which a source is found and no sample is spoilt."""
+    """Every integration in which a source is found and no sample is spoilt."""
     captures: dict[object, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, source in enumerate(sources):
         is_file = isinstance(source.capture, str | os.PathLike)

@@ -9,19 +9,22 @@ from pathlib import Path
 
 from tridoa.base.delimited import Row, Table, open_text
 from tridoa.base.errors import TridoaError
+from tridoa.base.progress import log
 from tridoa.captures import READERS, Source
 
 MAX_SOURCES = 100_000
-COLUMNS = ("azimuth_deg", "elevation_deg", "capture", "start_sample", "frequency_hz")
+COLUMNS = ("azimuth_deg", "elevation_deg", "capture", "start_sample", "frequency_hz", "range_m")
 REQUIRED = COLUMNS[:2]
 UNITS = dict.fromkeys(REQUIRED, ("deg", "degree", "degrees", "°")) | {"frequency_hz": ("hz", "")}
+UNITS |= {"range_m": ("m", "metres", "meters", "")}
 
 
 @dataclass(frozen=True, eq=False)
 class KnownSource:
     """A source that is on from `start_sample` until the next source of the same capture starts.
 
-    With no `frequency_hz` it is the strongest in each record.
+    With no `frequency_hz` it is the strongest in each integration. With no `range_m` it is
+    taken to be far away.
     """
 
     capture: Source
@@ -29,6 +32,7 @@ class KnownSource:
     elevation_deg: float
     start_sample: int = 0
     frequency_hz: float | None = None
+    range_m: float | None = None
     name: str = field(default="", kw_only=True)  # for messages
 
     def __post_init__(self) -> None:
@@ -39,8 +43,9 @@ class KnownSource:
             )
         if not (0 <= self.start_sample < 2**62 and self.start_sample % 1 == 0):
             raise TridoaError(f"start_sample must be a whole number, not {self.start_sample:g}")
-        if self.frequency_hz is not None and not 0 < self.frequency_hz < math.inf:
-            raise TridoaError(f"frequency_hz must be positive, not {self.frequency_hz:g}")
+        for key, value in (("frequency_hz", self.frequency_hz), ("range_m", self.range_m)):
+            if value is not None and not 0 < value < math.inf:
+                raise TridoaError(f"{key} must be positive, not {value:g}")
 
 
 def read_sources(path: Path, capture: Source | None = None) -> list[KnownSource]:
@@ -115,5 +120,8 @@ def _header(table: Table) -> tuple[Row, dict[str, int]]:
                 raise TridoaError(f"it has two columns called {key}")
         if "frequency_hz" not in names and (near := [n for n in names if n.startswith("freq")]):
             raise TridoaError(f"give {near[0]} in hertz, in a column called frequency_hz")
+        near = [name for name in names if name.startswith(("range", "dist"))]
+        if near and "range_m" not in names:
+            log.warning("%s is ignored; give it in metres, in a column called range_m", near[0])
         return row, {key: names.index(key) for key in COLUMNS if key in names}
     raise TridoaError(f"it needs a header with the columns {' and '.join(REQUIRED)}")

@@ -7,7 +7,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from tridoa.cli import capture_options
+from tridoa.cli import capture_options, config_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources",
         type=Path,
         help="a CSV list with the columns azimuth_deg, elevation_deg and capture, and optionally "
-        "start_sample and frequency_hz; `tridoa simulate` writes one",
+        "start_sample, frequency_hz and range_m; `tridoa simulate` writes one",
     )
     parser.add_argument(
         "--output",
@@ -33,23 +33,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="frequencies at which the response steps, as between filters (default: it is smooth)",
     )
     parser.add_argument("--capture", type=Path, metavar="FILE", help="if the list names none")
-    parser.add_argument("--config", type=Path, metavar="FILE", help="a tridoa.toml")
-    parser.add_argument("--frame-length", type=int, metavar="N", help="samples per frame")
-    parser.add_argument("--average", type=int, metavar="M", help="frames per record")
+    config_options.add_file(parser.add_argument)
+    config_options.add_overrides(parser.add_argument, "frame_length", "average")
     capture_options.add_arguments(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     from tridoa.base.files import is_piped, output_file
     from tridoa.calibration import calibrate
-    from tridoa.config.file import load
     from tridoa.survey.wording import hertz
 
-    config = load(args.config)
-    if args.frame_length is not None:
-        config = config.replace(core={"frame_length": args.frame_length})
-    if args.average is not None:
-        config = config.replace(detection={"average": args.average})
+    config = config_options.config(args)
     with output_file(args.output, "antennas") as file:
         result = calibrate(
             args.sources,
@@ -71,5 +65,10 @@ def main(args: argparse.Namespace) -> None:
             f"calibration uncertainty {band.uncertainty_deg:.3f} deg\n"
             f"  fitted {band.form}"
         )
+    for name, (value, error) in result.estimates.items():
+        say(f"  {name:22}{value:10.4g} +- {error:.2g}")
     say("away from these frequencies systematic_deg grows, until rows are not valid")
-    say(f"wrote {args.output}; pass it to `tridoa locate` with --antennas")
+    use = "pass it to `tridoa locate` with --antennas"
+    if result.antennas.site and result.antennas.site.length_m:
+        use = "name it as instrument.antennas, and run `tridoa firmware`, with --start to be quick"
+    say(f"wrote {args.output}; {use}")
