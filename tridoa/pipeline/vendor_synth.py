@@ -67,7 +67,7 @@ def build(config: Config, project: Path, folder: Path) -> list[finding.Finding]:
         provenance.record_hls_builds(work)
         if shutil.which("vivado"):
             expected["utilisation"] = "utilisation"
-            if name == "vivado_hls":
+            if config.hls.backend == "vivado":
                 command.append("vsynth=1")
             else:
                 with (work / "build_opt.tcl").open("a") as options:
