@@ -138,9 +138,8 @@ def build_project(
         "estimate": estimate.of(network, config).model_dump(),
     }
     (folder / "hls.json").write_text(json.dumps(checked, indent=1) + "\n")
-    origin = "chosen" if config.reuse_factor is None else "as given"
     return [
-        f"The HLS project has reuse factors {', '.join(map(str, factors))} ({origin}).",
+        f"The HLS project has reuse factors {', '.join(map(str, factors))}.",
         *rounding,
         f"Its C simulation equals exact arithmetic{' with that rounding' * bool(rounding)} "
         f"on {len(codes):,} inputs.",
