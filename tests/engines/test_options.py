@@ -7,6 +7,7 @@ import tridoa
 from tridoa.cli import locate, main
 from tridoa.config import Config, file
 from tridoa.engines.options import READING, Options
+from tridoa.engines.scan import scanning
 
 PHASE = 2 * np.pi * 10.01e6 / 80e6 * np.arange(4096)
 FIELD = np.outer(np.cos(PHASE), [1, 0, 0]) + np.outer(np.sin(PHASE), [0, -1, 1]) / np.sqrt(2)
@@ -53,3 +54,17 @@ def test_which_configuration_wins(tmp_path, monkeypatch):
     given = [tmp_path / "named.toml", runs["build"], runs["last"]]
     winners = [file.chosen(*[None] * n, *given[n:]).detection.average for n in range(3)]
     assert winners == [1, 2, 3]
+
+
+def test_a_locator_is_reused_only_while_its_files_stay_the_same(tmp_path):
+    def located(gain_db):
+        axes = ((90, 0, 0), (90, 90, gain_db), (0, 0, 0))
+        text = "[[antenna]]\nlength = 1\ncolatitude_deg = %d\nazimuth_deg = %d\ngain_db = %d\n"
+        if gain_db is not None:
+            (tmp_path / "a.toml").write_text("".join(text % each for each in axes))
+        with scanning(COUNTS, sample_rate_hz=80e6, antennas=tmp_path / "a.toml") as scan:
+            return scan.locator, next(scan.rows())["elevation_deg"][0]
+
+    (first, level), (again, _), (_, raised) = map(located, (0, None, 6))
+    assert again is first
+    assert [level, raised] == pytest.approx([45, 26.6], abs=0.3)

@@ -51,7 +51,7 @@ class _Compiled:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.sealed = function, 0  # how many signatures the checksum covers
+        self.function, self.sealed = function, 0  # how many compilations the checksum covers
         self.dispatcher: Any = None
         self.folder: Path | None = None
 
@@ -63,11 +63,10 @@ class _Compiled:
             result = self.dispatcher(*args)
         except OSError:  # the disk had no room for the machine code, which is still in memory
             result = self.dispatcher(*args)
-        if len(self.dispatcher.signatures) != self.sealed:
-            self.sealed = len(self.dispatcher.signatures)
-            if self.folder and self.dispatcher.stats.cache_misses:
-                with suppress(OSError):
-                    self.folder.with_suffix(".sum").write_text(files.digest(self.folder))
+        if (compiled := len(self.dispatcher.stats.cache_misses)) != self.sealed and self.folder:
+            self.sealed = compiled
+            with suppress(OSError):
+                self.folder.with_suffix(".sum").write_text(files.digest(self.folder))
         return result
 
     def _open(self) -> Any:

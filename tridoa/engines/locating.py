@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -23,6 +22,7 @@ from tridoa.engines.backgrounds import QuietCapture
 from tridoa.engines.fitting import config_for, reaching_down
 from tridoa.engines.locator import Locator
 from tridoa.engines.options import Options, config_of, split
+from tridoa.engines.reuse import locator_for
 from tridoa.estimator.background import Background
 from tridoa.results.rows import Rows
 
@@ -72,20 +72,7 @@ def prepared(source: Source, **options: Unpack[Options]) -> Iterator[tuple[Captu
                 background, instrument=config.instrument, like=capture, **reading
             ) as quiet:
                 background = _measured(quiet, config)
-        instrument = config.instrument
-        reads_files = build or instrument.antennas or getattr(instrument, "patterns", None)
-        if background is None and not (reads_files or port):
-            yield capture, _remembered(config, engine)
-        else:
-            yield (
-                capture,
-                Locator(config, engine=engine, build=build, background=background, port=port),
-            )
-
-
-@lru_cache(maxsize=8)
-def _remembered(config: Config, engine: str) -> Locator:
-    return Locator(config, engine=engine)
+        yield capture, locator_for(config, engine, build, background, port)
 
 
 def measure_background(

@@ -24,6 +24,12 @@ def hermitian(entries: Floats) -> Complexes:
     return np.asarray(matrix.reshape(*entries.shape[:-1], 3, 3))
 
 
+def entries(matrices: Complexes) -> Floats:
+    """The nine entries of each of these (n, 3, 3)."""
+    cross = np.ascontiguousarray(matrices[:, [0, 0, 1], [1, 2, 2]], np.complex128)
+    return np.hstack([np.einsum("nii->ni", matrices).real, cross.view(np.float64)])
+
+
 @dataclass(frozen=True)
 class Field:
     """Sources' matrices with the antennas taken out, each for three bins and all frames."""
