@@ -7,7 +7,8 @@ import pytest
 
 from tridoa import ROW, Config, Flag
 from tridoa.attitude.pointing import Pointing
-from tridoa.sky.directions import ANTENNAS, angle_deg, directions, set_directions
+from tridoa.results.rows import ROWS, SKY_COLUMNS
+from tridoa.sky.directions import ANTENNAS, SKY, angle_deg, directions, set_directions
 from tridoa.sky.geometry import axis_error_deg, unit_vector
 from tridoa.survey.clustering import EmitterClustering
 
@@ -184,20 +185,36 @@ def test_the_error_of_a_mean_is_its_rms_miss():
 
 
 @pytest.mark.parametrize(
-    ("wander_deg", "alone", "wrongly_alone", "is_decided"),
-    [(0, 0, 0, 0), (0, 0, 1, 0), (0, 30, 1, 1), (0, 30, 30, 0), (2, 0, 0, 1), (90, 0, 0, 1)],
+    ("alone", "wrongly_alone", "is_decided"), [(0, 0, 0), (0, 1, 0), (30, 1, 1), (30, 30, 0)]
 )
-def test_a_direction_that_wanders_or_is_ruled_out_goes(
-    wander_deg, alone, wrongly_alone, is_decided
-):
+def test_rows_that_rule_out_a_direction_decide(alone, wrongly_alone, is_decided):
     """The source is behind, so the rows that give both give it second."""
     rows, truth = station(range(100), 7.2e6, 40, -30), unit_vector(40, -30)
-    rows["azimuth_deg"] += 15 + np.linspace(0, wander_deg, 100)
-    both = directions(rows)
-    both[10 : 10 + alone, 0], rows["circularity"][10 : 10 + alone] = both[10 : 10 + alone, 1], 0.8
+    rows["azimuth_deg"] += 15
+    both, ruled = directions(rows), slice(10, 10 + alone)
+    both[ruled, 0], rows["circularity"][ruled] = both[ruled, 1], 0.8
     both[10 : 10 + alone + wrongly_alone, 1] = np.nan
     set_directions(rows, ANTENNAS, both)
     (found,) = emitters(rows)
     assert np.isnan(found["other_azimuth_deg"]) == is_decided and not found["multipath"]
     assert angle_deg(directions(found)[0 if is_decided else 1], truth) < 0.1
     assert found["circularity"] == pytest.approx(0.8 if is_decided else -0.8)
+
+
+@pytest.mark.parametrize(
+    ("turn_deg", "wander_deg", "is_decided"), [(90, 0, 0), (90, 2, 1), (90, 90, 1), (0, 90, 0)]
+)
+def test_a_direction_that_wanders_as_the_platform_turns_goes(turn_deg, wander_deg, is_decided):
+    pointing, plain = Pointing(), station(range(100), 7.2e6, 40, -30)
+    pointing.columns, pointing.frame = SKY_COLUMNS, SKY
+    rows = np.zeros(100, ROWS.extended(SKY_COLUMNS).dtype)
+    rows[list(ROW.names)] = plain
+    set_directions(rows, SKY, directions(plain))
+    rows["ra_deg"] += np.linspace(0, wander_deg, 100)
+    for name in ("azimuth_deg", "other_azimuth_deg"):
+        rows[name] += np.linspace(0, turn_deg, 100)
+    clustering = EmitterClustering(CONFIG, SAMPLES, 100, pointing)
+    clustering.add(rows)
+    (found,) = clustering.emitters(times)
+    assert np.isnan(found["other_ra_deg"]) == is_decided
+    assert angle_deg(directions(found, SKY)[0 if is_decided else 1], unit_vector(40, -30)) < 0.1

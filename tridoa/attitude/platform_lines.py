@@ -63,7 +63,7 @@ class PlatformLines:
             a = np.flatnonzero(hz[lag:] - hz[:-lag] < reach_hz[lag:])
             b = a + lag
             same_deg = 3 * np.hypot(sigma[a], sigma[b]) + SLACK_DEG
-            far_deg = np.maximum(3 * same_deg, LEAST_TURN_DEG)
+            far_deg = np.maximum(2 * same_deg, LEAST_TURN_DEG)
             body_deg, sky_deg = nearest_deg(body[a], body[b]), nearest_deg(sky[a], sky[b])
             chance = 1 - np.cos(np.radians(same_deg))  # that two unrelated rows agree
             gain = (sky_deg > far_deg) * ((body_deg < same_deg) - 5 * chance)

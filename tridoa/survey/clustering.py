@@ -134,7 +134,7 @@ class EmitterClustering:
         standing = sorted(mean.standing, key=lambda each: -each.seen @ pole)
         for place, each in enumerate(standing):
             vectors[1, place] = each.toward
-            if 2 * (1 - np.linalg.norm(each.seen)) <= STILL**2 + (2 * each.spread) ** 2:
+            if each.turn <= np.hypot(STILL, 2 * each.spread):
                 vectors[0, place] = each.seen
         first = standing[0]
         # The rows of an unsteady emitter do not average to its direction.

@@ -15,6 +15,8 @@ CHANCE = 1e-4  # that a steady emitter is called unsteady
 LEAST_EXCESS = 2.0  # of its scatter over the expected one, however many its rows
 # The instrument's error moves both candidates much alike. This share of it may move only one.
 UNSHARED = 0.3
+# Unless the platform turns by this many times a candidate's spread, the source may be what moves.
+LEAST_TURN = 4
 # Rows that give one direction decide, if they are this share of all, and so many to one.
 DECIDING_SHARE, MAJORITY = 0.05, 4
 
@@ -26,7 +28,8 @@ class Candidate:
         self.rows, weight = int(sums["rows"]), float(sums["weight"])
         length = math.hypot(*sums["toward"])
         self.toward: Floats = sums["toward"] / max(length, 1e-300)
-        self.seen: Floats = sums["seen"] / weight  # shorter than 1 if it moves among the antennas
+        self.seen: Floats = sums["seen"] / weight
+        self.turn = math.sqrt(2 * max(1 - math.hypot(*self.seen), 0))  # RMS, among the antennas
         self.circularity = float(sums["circularity"] / self.rows)
         # With weights of 1 / sigma^2, each row but the first is expected to add 1 to the misfit.
         self.expected = math.sqrt(self.rows / weight)
@@ -71,8 +74,9 @@ class MeanDirection:
         for one, other in (candidates, candidates[::-1]):
             alone, other_alone = self.rows - other.rows, self.rows - one.rows
             is_outvoted = other_alone >= MAJORITY * alone and other_alone > 0
-            usual = math.hypot(one.spread, UNSHARED * self.systematic)
-            if other.exceeds(usual) and not (self._is_unsteady(one) or is_outvoted):
+            stays_put = one.turn > LEAST_TURN * one.spread and not self._is_unsteady(one)
+            wanders = other.exceeds(math.hypot(one.spread, UNSHARED * self.systematic))
+            if stays_put and wanders and not is_outvoted:
                 return [one]
         one, other = sorted(candidates, key=lambda each: -each.rows)
         alone, other_alone = self.rows - other.rows, self.rows - one.rows
