@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -176,7 +176,7 @@ def starts(recording: Recording) -> Starts:
         zones = [z for z in recording.stated.get("zone", ()) if z.source == each.source]
         dates = [text for text in texts(each.value) if re.search(r"\d{4}.*:", text)]
         is_offset = not dates and re.fullmatch(_OFFSET, _key(each.label))
-        values = _numbers(each, "start").tolist() if is_offset else dates
+        values: list[Any] = _numbers(each, "start").tolist() if is_offset else dates
         for n, value in enumerate(values):
             name = f"channel {n + 1}" if len(values) > 1 else each.source
             if is_offset:
