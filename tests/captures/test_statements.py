@@ -313,7 +313,7 @@ def test_a_clean_normalised_capture_is_not_clipped(read, cycles, dtype, peak):
     tone = np.cos(2 * np.pi * cycles * np.arange(2**15)[:, None] + [0, 1, 2]) * [1, 0.7, 0.4]
     for gain, is_clipped in ((1, False), (1.5, cycles < 0.124)):
         codes = np.rint(tone * peak * gain).clip(-32768, 32767).astype(dtype)
-        assert gain > 1 and not is_clipped or bool(read(codes, **RATE).clipped) == is_clipped
+        assert (gain > 1 and not is_clipped) or bool(read(codes, **RATE).clipped) == is_clipped
 
 
 @pytest.mark.parametrize("dtype", ["f4", "i4"])

@@ -82,13 +82,18 @@ def with_pairs(array: Stored) -> Stored:
         in_twos = len(shape) > 2 and shape[-1] == 2 and min(shape[-3:-1]) <= MAX_CHANNELS
         if not in_twos or dtype.kind not in "iuf" or array.is_paired:
             return array
-        return Stored(shape[:-1], dtype, lambda i: paired(*np.moveaxis(part(i), -1, 0)), True)
+        return Stored(shape[:-1], dtype, lambda i: _side_by_side(part(i)), True)
 
     def joined(index: Any) -> Values:
         values = part(index)
         return paired(values[fields[0]], values[fields[1]])
 
     return Stored(shape, dtype[0], joined, True)
+
+
+def _side_by_side(pairs: Values) -> Values:
+    kind = np.result_type(pairs, np.complex64)
+    return np.ascontiguousarray(pairs, np.finfo(kind).dtype).view(kind)[..., 0]
 
 
 def squeezed(array: Stored) -> Stored:

@@ -2,20 +2,23 @@
 
 The band from centre - rate / 2 to centre + rate / 2 becomes the upper sideband from 0 to the old
 rate, so phases and the sense of rotation are those at the antennas. Each frame is interpolated by
-itself, with the ideal half-band kernel of its own length. The window is a short sum of cosines,
-so the frame's windowed spectrum is then exactly that of the complex samples, except within the
-window's reach of the two edges. There is no image, and no frame depends on its neighbours.
+itself, with the ideal half-band kernel of its own length; only Q is needed between the samples.
+The window is a short sum of cosines, so the frame's windowed spectrum is then exactly that of the
+complex samples, except within the window's reach of the two edges. There is no image, and no frame
+depends on its neighbours.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import replace
 
 import numpy as np
 
+from tridoa.base.kernel import kernel
 from tridoa.captures.levels import Levels, Marks
-from tridoa.captures.recording import Recording, Values
+from tridoa.captures.recording import Recording, Values, flattened
 from tridoa.results.flags import Flag
 
 EDGE_BINS = 8  # at each end, where the window and the sum over three bins wrap around
@@ -23,20 +26,27 @@ EDGE_BINS = 8  # at each end, where the window and the sum over three bins wrap 
 # between the samples.
 HEADROOM = 0.5
 FRINGE = 4  # real samples at each end of a frame, where the kernel rings and the window is nil
-BATCH_SAMPLES = 2**16
+BATCH_SAMPLES = 2**15
 
 
 def unfolded(recording: Recording) -> Recording:
     """The recording with I and Q in alternate rows: as many as there will be real samples."""
 
     def read(start: int, stop: int) -> Values:
-        values = recording.read(start // 2, (stop + 1) // 2)
-        rows = np.empty((2 * len(values), 3), values.real.dtype)
-        for channel, lane in enumerate(values.T):  # NumPy is slow along an axis of three
-            rows[::2, channel], rows[1::2, channel] = lane.real, lane.imag
+        parts = flattened(recording.read(start // 2, (stop + 1) // 2))
+        rows = np.empty((len(parts) // 3, 3), parts.dtype)
+        _unfold(parts, rows.reshape(-1))
         return rows[start % 2 : stop - start + start % 2]
 
     return replace(recording, samples=2 * recording.samples, read=read)
+
+
+@kernel
+def _unfold(parts: Values, rows: Values) -> None:
+    for n in range(len(parts) // 6):
+        for channel in range(3):
+            rows[6 * n + channel] = parts[6 * n + 2 * channel]
+            rows[6 * n + 3 + channel] = parts[6 * n + 2 * channel + 1]
 
 
 def with_headroom(levels: Levels, codes: bool) -> Levels:
@@ -55,30 +65,35 @@ def convert(
     values: Values, levels: Levels, frame_length: int, over_range: bool
 ) -> tuple[Values, Marks | None]:
     """Real counts and their marks, from unfolded values that start with a frame."""
+    from scipy import fft
+
     counts, marks = np.empty(values.shape, levels.dtype), np.zeros(len(values), np.uint8)
-    whole = len(values) - len(values) % frame_length
-    step = max(BATCH_SAMPLES // frame_length, 1) * frame_length
-    parts = [slice(start, min(start + step, whole)) for start in range(0, whole, step)]
-    half = levels.adc.half
-    for part in parts + [slice(whole, len(values))] * (whole < len(values)):
-        length = min(frame_length, part.stop - part.start)
-        scaled = levels.scaled(values[part], marks[part], over_range).clip(-half, half)
-        real = _interpolated(scaled.astype(np.float32, copy=False).reshape(-1, length, 3))
-        inner = real[:, FRINGE:-FRINGE]
-        if inner.size and max(inner.max(), -inner.min()) > half - 1:
-            over = (abs(inner) > half - 1).any(2)
+    start, half = 0, levels.adc.half
+    while length := min(frame_length, len(values) - start):
+        frames = max(min(BATCH_SAMPLES, len(values) - start) // length, 1)
+        part = slice(start, start := start + frames * length)
+        real = levels.scaled(values[part], marks[part], over_range)
+        spectra = fft.rfft(real.reshape(frames, -1, 2, 3)[:, :, 1].swapaxes(1, 2))
+        spectra *= _half_sample_on(length // 2)
+        _weave(real.reshape(frames, -1), fft.irfft(spectra, length // 2, overwrite_x=True))
+        if levels.round(real, counts[part]):
+            over = (abs(real) > half - 1).reshape(frames, length, 3).any(2)[:, FRINGE:-FRINGE]
             marks[part].reshape(-1, length)[:, FRINGE:-FRINGE][over] |= np.uint8(Flag.CLIPPED)
-        counts[part] = levels.rounded(real).reshape(-1, 3)
     return counts, marks if marks.any() else None
 
 
-def _interpolated(frames: Values) -> Values:
-    """Real frames from unfolded ones of the same shape, (frames, 2 n, 3)."""
-    from scipy import fft
+@functools.lru_cache
+def _half_sample_on(samples: int) -> Values:
+    return np.exp(1j * np.pi * np.fft.rfftfreq(samples)).astype(np.complex64)
 
-    n = frames.shape[1] // 2
-    samples = np.empty((len(frames), 3, n), np.complex64)
-    samples.real, samples.imag = frames[:, ::2].swapaxes(1, 2), frames[:, 1::2].swapaxes(1, 2)
-    samples[..., 1::2] *= -1  # moves the lower edge to bin 0
-    real: Values = fft.irfft(fft.fft(samples, overwrite_x=True), 2 * n)
-    return real.swapaxes(1, 2)
+
+@kernel
+def _weave(frames: Values, between: Values) -> None:
+    """Mix up by half the rate, in place: the real samples run I, -Q, -I, Q, with Q from between."""
+    for frame in range(len(frames)):
+        real, q = frames[frame], between[frame]
+        for n in range(q.shape[1]):
+            sign = np.float32(1 - 2 * (n & 1))
+            for channel in range(3):
+                real[6 * n + channel] *= sign
+                real[6 * n + 3 + channel] = -sign * q[channel, n]

@@ -10,20 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.base.errors import TridoaError
+from tridoa.base.kernel import kernel
 from tridoa.base.progress import log
 from tridoa.captures import glitches
 from tridoa.captures.range_scan import (
     CHUNK,
-    GROUPS,
+    MAX_VALUE,
     Bounds,
     RangeScan,
     chunk_at,
     scan,
-    without_fills,
 )
-from tridoa.captures.recording import Recording, Values, blank
+from tridoa.captures.recording import Recording, Values, blank, flattened
 from tridoa.results.flags import Flag
 
+RUN = 128  # samples that are scaled at once, and looked at singly only if one is spoilt
+_CLIPPED, _GAP = int(Flag.CLIPPED), int(Flag.GAP)
 FLOAT_PEAK = 8000 / 8192  # of full scale
 
 Marks = NDArray[np.uint8]
@@ -62,44 +64,36 @@ class Levels(NamedTuple):
         piece = 2**14  # stays in the cache between steps
         for start in range(0, len(values), piece):
             part = slice(start, start + piece)
-            counts[part] = self.rounded(self.scaled(values[part], marks[part], over_range))
+            self.round(self.scaled(values[part], marks[part], over_range), counts[part])
         return counts, marks if marks.any() else None
 
     def scaled(self, values: Values, marks: Marks, over_range: bool) -> Values:
-        """Counts with their fractions, and 0 where missing. Fills in `marks`."""
-        # Rows of many samples, because numpy is slow along an axis of three.
-        repeats = math.gcd(len(values), GROUPS)
-        known = without_fills(values)
-        rows = known.reshape(-1, 3 * repeats).astype(np.result_type(values, np.float32))
+        """Counts with their fractions, within the range, and 0 where missing. Fills in `marks`."""
+        rails = _tighter(self.rails, _common(-MAX_VALUE, MAX_VALUE))
+        rails = rails.astype(np.result_type(values, np.float32))  # rounded as the values were
+        table = np.tile(np.vstack([np.zeros(3) if self.zero is None else self.zero, rails]), RUN)
+        reach = float(self.adc.half << (self.adc.shift if self.zero is None else 0))
+        counts = np.empty(values.shape, np.float32)
+        _scale(
+            flattened(values), table, float(self.gain), reach, over_range, counts.reshape(-1), marks
+        )
+        return counts
 
-        def tiled(per_channel: NDArray[np.float64]) -> Values:
-            return np.tile(per_channel, repeats).astype(rows.dtype)
-
-        if self.rails is not None:
-            beyond = (rows <= tiled(self.rails[0])) | (rows >= tiled(self.rails[1]))
-            marks[np.flatnonzero(beyond) // 3] = Flag.CLIPPED
-        if self.zero is not None:
-            rows -= tiled(self.zero)
-        with np.errstate(over="ignore"):
-            rows *= self.gain
-        if values.dtype.kind == "f" and (missing := np.isnan(rows)).any():
-            places = np.flatnonzero(missing)
-            lost = values.reshape(-1)[places]
-            over = np.isinf(lost) & over_range
-            marks[places[over] // 3] |= np.uint8(Flag.CLIPPED)
-            marks[places[~over] // 3] |= np.uint8(Flag.GAP)
-            rows[missing] = np.where(over, np.sign(lost) * self.adc.half, 0)
-        return rows.reshape(-1, 3)
-
-    def rounded(self, counts: Values) -> Values:
-        """Counts as the core takes them, in place."""
-        half, shift = self.adc.half, self.adc.shift
-        if self.zero is None:
-            return counts.clip(-half << shift, half - 1 << shift, out=counts)
-        if self.dtype == np.int16:
-            np.rint(counts, out=counts)
-        counts.clip(1 - half, half - 2, out=counts)  # the core flags its rails
-        return np.multiply(counts, 1 << shift, out=counts) if shift else counts
+    def round(self, scaled: Values, counts: Values) -> bool:
+        """Fill in counts as the core takes them, and say whether any reached the end of the range."""
+        half, step = self.adc.half, 1 << self.adc.shift
+        # The core flags its rails, so only the ADC's own samples may reach them.
+        ends = (
+            (-half * step, (half - 1) * step, 1)
+            if self.zero is None
+            else (1 - half, half - 2, step)
+        )
+        return _round(
+            scaled.reshape(-1),
+            *np.array(ends, np.float32),
+            self.dtype == np.int16,
+            counts.reshape(-1),
+        )
 
     @property
     def counts_per_unit(self) -> float:
@@ -116,6 +110,35 @@ class Levels(NamedTuple):
             own = _tighter(own, _common(-self.adc.half, self.adc.half - 1) * (1 << self.adc.shift))
         reach = _common(-self.adc.half, self.adc.half) / abs(gain)
         return self._replace(gain=gain, zero=zero, rails=_tighter(own, zero + reach))
+
+
+@kernel
+def _scale(
+    values: Values, table: Values, gain: float, reach: float, over: bool, out: Values, marks: Marks
+) -> None:
+    zero, low, high = table[0], table[1], table[2]
+    for start in range(0, len(values), len(zero)):
+        run, counts, is_clear = values[start : start + len(zero)], out[start:], True
+        for n in range(len(run)):
+            is_clear &= (run[n] > low[n]) & (run[n] < high[n])
+            counts[n] = min(max((run[n] - zero[n]) * gain, -reach), reach)
+        for n in range(0 if is_clear else len(run)):
+            value = np.float64(run[n])
+            if not (abs(value) < MAX_VALUE or (over and np.isinf(value))):
+                counts[n] = 0
+                marks[(start + n) // 3] |= _GAP
+            elif not low[n] < value < high[n]:
+                marks[(start + n) // 3] |= _CLIPPED
+
+
+@kernel
+def _round(scaled: Values, low: Any, high: Any, step: Any, whole: bool, counts: Values) -> bool:
+    beyond = False
+    for n in range(len(scaled)):
+        value = np.rint(scaled[n]) if whole else scaled[n]
+        beyond |= (value < low) | (value > high)
+        counts[n] = min(max(value, low), high) * step
+    return beyond
 
 
 def find_levels(

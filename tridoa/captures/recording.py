@@ -121,6 +121,16 @@ def paired(real: Values, imaginary: Values) -> Values:
     return values
 
 
+def flattened(values: Values) -> Values:
+    """Real values in one row, in one form for each type, so that a kernel is compiled once."""
+    if values.dtype.kind == "f" and values.itemsize not in (4, 8):
+        values = values.astype(np.float64)
+    flat: Values = np.require(values, values.dtype.newbyteorder("="), ["C", "A"]).reshape(-1)
+    flat = flat.view(flat.real.dtype)
+    flat.flags.writeable = False
+    return flat
+
+
 def texts(value: Any) -> list[str]:
     """The strings in an attribute or a small array."""
     items = np.asarray(value if value is not None else ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tridoa.base.kernel import kernel
-from tridoa.captures.recording import Indices, Values
+from tridoa.captures.recording import Indices, Values, flattened
 
 RUN = 33  # equal samples make a run
 STRIDE = 46  # between looks at three samples, so a run of 48 is never missed
@@ -19,10 +19,7 @@ def ends(frames: Values) -> Indices:
 
     It holds the frame, the sample, the channel, and the way (-1 or 1) out of the run.
     """
-    if frames.dtype.kind == "f" and frames.itemsize not in (4, 8):
-        frames = frames.astype(np.float64)
-    flat = np.require(frames, frames.dtype.newbyteorder("="), ["C", "A"]).reshape(-1).view()
-    flat.flags.writeable = False  # or there would be two kernels to compile for each type
+    flat = flattened(frames)
     found = np.empty((2 * flat.size // RUN, 4), np.int64)
     return found[: _scan(flat, frames.shape[1], frames.shape[2], found)]
 
