@@ -15,7 +15,7 @@ from tridoa.calibration.sources import KnownSource
 from tridoa.captures import Capture, open_capture
 from tridoa.config import Config
 from tridoa.config.core import Core
-from tridoa.engines import mirrors
+from tridoa.engines import iq_images
 from tridoa.engines.fitting import config_for, reaching_down
 from tridoa.engines.locating import BLOCK_SAMPLES
 from tridoa.engines.locator import Locator
@@ -100,7 +100,7 @@ def _in_span(
         rows, seen = locator.rows(counts, marks), locator.observe(counts)
         usable = (rows["flags"] & SPOILT == 0) & np.isfinite(rows["snr_db"])
         if capture.ratio > 1:  # the receiver's own lines may be stronger than the source
-            usable &= ~mirrors.made(rows, counts, locator.config, average)
+            usable &= ~iq_images.made(rows, counts, locator.config, average)
         for source, listed_hz in lines.items():
             near = abs(rows["frequency_hz"] - listed_hz) <= reach_hz if listed_hz else True
             found = np.flatnonzero(usable & near)

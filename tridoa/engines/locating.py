@@ -136,9 +136,9 @@ def stream(capture: Capture, locator: Locator, watch: Watch | None = None) -> It
     def work(job: _Job) -> _Found:
         rows = locator.rows(*job.block)
         if capture.ratio > 1:
-            from tridoa.engines import mirrors
+            from tridoa.engines import iq_images
 
-            mirrors.flag(rows, job.block.counts, locator.config, average)
+            iq_images.flag(rows, job.block.counts, locator.config, average)
         if background := locator.settings.background:
             background.flag_lines(rows, locator.config)
         heard = unplugged.hearing(rows, job.block.counts, locator.config, average)
