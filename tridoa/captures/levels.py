@@ -80,7 +80,7 @@ class Levels(NamedTuple):
         return counts
 
     def round(self, scaled: Values, counts: Values) -> bool:
-        """Fill in counts as the core takes them, and say whether any reached the end of the range."""
+        """Fill in counts as the core takes them, and say whether any were out of range."""
         half, step = self.adc.half, 1 << self.adc.shift
         # The core flags its rails, so only the ADC's own samples may reach them.
         ends = (
