@@ -218,3 +218,10 @@ def test_a_direction_that_wanders_as_the_platform_turns_goes(turn_deg, wander_de
     (found,) = clustering.emitters(times)
     assert np.isnan(found["other_ra_deg"]) == is_decided
     assert angle_deg(directions(found, SKY)[0 if is_decided else 1], unit_vector(40, -30)) < 0.1
+
+
+@pytest.mark.parametrize(("snr_db", "located"), [(0, 0), (-30, 1)])
+def test_in_every_bin_only_a_source_and_not_noise_outweighs_a_valid_row(snr_db, located):
+    config = CONFIG.replace(detection={"every_bin": True})
+    rest = station(range(1, 100), 7.2e6, 0, 0, valid=0, flags=Flag.LINEAR, snr_db=snr_db)
+    assert len(emitters(station([0], 7.2e6, 10, 30), rest, config=config)) == located

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tridoa.config import Config
 from tridoa.results.flags import Flag
 from tridoa.results.rows import Rows
+from tridoa.sky.bins import bins_of
 from tridoa.sky.directions import ANTENNAS, SKY, directions, nearest_deg
 
 SAMPLED = 16  # rows of each bin, on average, that are compared
@@ -30,19 +31,19 @@ class PlatformLines:
         self._config = config
         counts = np.zeros(config.core.frame_length // 2 + 1)
         for rows in blocks():
-            np.add.at(counts, self._bins(rows), rows["valid"].astype(float))
+            np.add.at(counts, bins_of(rows, self._config), rows["valid"].astype(float))
         rng, picked = np.random.default_rng(0), []
         for rows in blocks():
-            lucky = rng.random(len(rows)) * counts[self._bins(rows)] < SAMPLED
+            lucky = rng.random(len(rows)) * counts[bins_of(rows, self._config)] < SAMPLED
             picked.append(rows[lucky & (rows["valid"] == 1)])
         sample = np.concatenate(picked)
-        sample = sample[np.argsort(self._bins(sample), kind="stable")]
+        sample = sample[np.argsort(bins_of(sample, self._config), kind="stable")]
         self._own = sample[self._are_own(sample)]
 
     def flag(self, rows: Rows) -> None:
         """Flag the rows that have the frequency and the direction of one of those lines."""
         toward, own = directions(rows, ANTENNAS), directions(self._own, ANTENNAS)
-        bins, own_bins = self._bins(rows), self._bins(self._own)
+        bins, own_bins = bins_of(rows, self._config), bins_of(self._own, self._config)
         first, end = np.searchsorted(own_bins, [bins - 1, bins + 2])
         reach_deg = 1 + 4 * np.hypot(rows["sigma_deg"], rows["systematic_deg"].clip(max=1))
         left = np.flatnonzero(first < end)
@@ -71,7 +72,3 @@ class PlatformLines:
             score[a] += gain
             score[b] += gain
         return score > LEAST_PAIRS - 0.5
-
-    def _bins(self, rows: Rows) -> NDArray[np.intp]:
-        place = (rows["frequency_hz"] - self._config.first_hz) / self._config.bin_hz
-        return np.asarray(np.rint(place).clip(0, self._config.core.frame_length // 2), np.intp)

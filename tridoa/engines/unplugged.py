@@ -18,8 +18,8 @@ from tridoa.base.progress import log
 from tridoa.config import Config
 from tridoa.results.flags import Flag
 from tridoa.results.rows import Rows
+from tridoa.sky.bins import bins_of, sideband_hz
 from tridoa.sky.geometry import Floats
-from tridoa.sky.sidebands import sideband_hz
 
 CROSSTALK = 1e-3  # of a source's power, which an unplugged channel may still pick up
 NOISE_SIGMAS = 11  # one frame's noise in a bin exceeds its mean by this once in 160,000 times
@@ -180,7 +180,7 @@ def _follow(
     alive = np.unique(starts[heard > 0])
     missed = rows[heard < 0]
     missed = missed[~np.isin(missed["start_sample"], alive)]
-    bins = np.rint(missed["frequency_hz"] / config.bin_hz).astype(int)
+    bins = bins_of(missed, config)
     stretch = np.searchsorted(alive, missed["start_sample"])
     for index in np.union1d(stretch, [0, len(alive)]):
         if index:
@@ -200,7 +200,7 @@ def _follow(
 
 def _sources(bins: Iterable[int], config: Config) -> int:
     """How many sources fill these bins, if a carrier's sidebands or a burst's bins count as one."""
-    hz = np.array(sorted(bins)) * config.bin_hz
+    hz = config.first_hz + np.array(sorted(bins)) * config.bin_hz
     least_hz = (16 if config.detection.every_bin else 2.5) * config.bin_hz
     reach_hz = sideband_hz(hz).clip(min=least_hz)
     return int(np.count_nonzero(np.diff(hz, prepend=-np.inf) > reach_hz))

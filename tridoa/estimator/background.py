@@ -14,6 +14,7 @@ from tridoa.config import Config
 from tridoa.estimator import window
 from tridoa.results.flags import Flag
 from tridoa.results.rows import Rows
+from tridoa.sky.bins import bins_of
 from tridoa.sky.geometry import Floats
 
 REACH = 16  # bins on each side over which it is smoothed
@@ -48,8 +49,7 @@ class Background:
         # A row sums three bins, and its line may have drifted by one.
         power = maximum_filter1d(np.convolve(self.lines, np.ones(3))[1:-1], 3)
         full_scale = window.peak().power_gain * config.tuned.instrument.rails[1] ** 2 / 2
-        bins = np.rint((rows["frequency_hz"] - config.first_hz) / config.bin_hz).astype(int)
-        known = power[bins.clip(0, len(power) - 1)] / full_scale
+        known = power[bins_of(rows, config).clip(max=len(power) - 1)] / full_scale
         own = 10 ** ((rows["power_dbfs"] - STRONGER_DB) / 10) < known
         rows["flags"][own] |= np.uint16(Flag.PLATFORM)
         rows["valid"][own] = 0

@@ -15,7 +15,7 @@ from tridoa.sky.directions import ANTENNAS, set_directions
 from tridoa.sky.geometry import Floats
 from tridoa.survey.grouping import Group, groups
 from tridoa.survey.spectrogram import Spectrogram
-from tridoa.survey.tally import SPOILT, SUMS, Tallies
+from tridoa.survey.tally import SUMS, Tallies
 
 RARE = 1e-3  # of the integrations. What is never located and rarer than this is taken for noise.
 STILL = np.radians(1.0)  # an emitter that moves more among the antennas has no azimuth
@@ -70,8 +70,6 @@ class EmitterClustering:
 
     def add(self, rows: Rows) -> None:
         """Take in the rows of more whole integrations."""
-        if self._config.detection.every_bin:  # there the other rows are the noise between sources
-            rows = rows[(rows["valid"] == 1) | (rows["flags"] & SPOILT != 0)]
         self._tallies.add(rows, rows["start_sample"] // self._samples)
 
     def emitters(self, times: Times, spectrogram: Spectrogram | None = None) -> Block:

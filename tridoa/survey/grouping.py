@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import bdtrc
 
 from tridoa.config import Config
+from tridoa.sky.bins import sideband_hz
 from tridoa.sky.geometry import Floats
-from tridoa.sky.sidebands import sideband_hz
 from tridoa.survey.mean_direction import MeanDirection
 from tridoa.survey.tally import DIRECTIONS, NOT_VALID, PLATFORM, SUMS, Tallies
 
@@ -107,15 +107,12 @@ def _discord(a: Group, b: Group, sideband_hz: float | None) -> float:
 
 def _drop_flukes(found: list[Group], tallies: Tallies) -> None:
     """Take the direction from each group whose valid rows are too few among those of its bins."""
-    sums = tallies.sums.view(SUMS)[:, 0]
-    failed, located = (
-        np.where(tallies.table >= 0, sums[name][tallies.table], 0).sum(1)
-        for name in ("failed", "located")
-    )
+    valid = tallies.table[:, :DIRECTIONS]
+    located = np.where(valid >= 0, tallies.sums[valid, 0], 0).sum(1)
     for group in found:
         assert group.mean
         rows, bins = group.mean.rows, slice(max(group.low - 1, 0), group.high + 2)
-        tried = failed[bins].sum() + (located[bins].sum() if rows < STEADY_ROWS else rows)
+        tried = tallies.failed[bins].sum() + (located[bins].sum() if rows < STEADY_ROWS else rows)
         is_ample = rows >= AMPLE_ROWS and not group.mean.unsteady
         if not is_ample and bdtrc(rows - 1, int(tried), FLUKE) > FLUKE_CHANCE:
             group.mean = None

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from tridoa.config import Config
 from tridoa.results.flags import Flag
 from tridoa.results.rows import Rows
+from tridoa.sky.bins import bins_of
 from tridoa.sky.directions import Frame, directions
 from tridoa.sky.geometry import Floats
 
@@ -17,7 +18,9 @@ SAME_DEG = 8.0  # a row this near a tally's first, or within 4 sigma, joins it
 BEST_SIGMA_DEG = 1e-3  # bounds the weight of a row
 SAMPLED = 1024  # integrations in which each tally's presence is noted
 BATCH = 8192  # rows are held until there are this many
+SOURCE_DB = 12  # over the noise in its bins: a row of every bin that is weaker may be noise
 SPOILT = Flag.CLIPPED | Flag.GAP | Flag.DEAD | Flag.FAULT
+IGNORED = SPOILT | Flag.PRODUCT
 
 # An emitter has two candidate directions. Each direction k of a valid row adds to the one that it
 # matches, with a weight w = 1 / sigma^2, in radians.
@@ -37,7 +40,6 @@ SUMS = np.dtype(
         ("snr", float),
         ("power_hz", float),  # power times frequency
         ("degree", float),  # of polarisation
-        ("failed", float),  # rows that are not valid, unless that is for want of an attitude
         ("located", float),  # the valid rows, which alone make the rest
         ("weight", float),
         ("systematic", float),  # w systematic^2
@@ -52,8 +54,9 @@ class Tallies:
     """A tally is of a bin's valid rows from one direction, its platform line, or its other rows."""
 
     def __init__(self, config: Config, integrations: int, frame: Frame) -> None:
-        self._first_hz, self._bin_hz, self._frame = config.first_hz, config.bin_hz, frame
+        self._config, self._frame = config, frame
         self.table = np.full((config.core.frame_length // 2 + 1, DIRECTIONS + 2), -1, np.int32)
+        self.failed = np.zeros(len(self.table), np.int64)  # each bin's rows with no direction
         self._count, self._held, self._waiting = 0, list[tuple[Rows, NDArray[np.int64]]](), 0
         self.sums, self._seeds = np.zeros((1, WIDTH)), np.zeros((1, 6))
         self.span = np.zeros((1, 2), np.int64)  # minus the first integration, and the last
@@ -65,7 +68,15 @@ class Tallies:
 
     def add(self, rows: Rows, integration: NDArray[np.int64]) -> None:
         """Take the rows of whole integrations, and the number of each one's integration."""
-        self._held.append((rows, integration))
+        is_failed = (rows["valid"] == 0) & (rows["flags"] & (IGNORED | Flag.ATTITUDE) == 0)
+        kept = np.ones(len(rows), bool)
+        if self._config.detection.every_bin:  # most of whose rows are the noise between sources
+            is_failed &= rows["snr_db"] > SOURCE_DB - 10 * np.log10(len(self.table))
+            kept = (rows["valid"] == 1) | (rows["flags"] & SPOILT != 0)
+            kept |= rows["flags"] == Flag.PLATFORM
+        np.add.at(self.failed, bins_of(rows, self._config)[is_failed], 1)
+        rows = rows[kept]
+        self._held.append((rows, integration[kept]))
         self._waiting += len(rows) + 1
         if self._waiting >= BATCH:
             self.settle()
@@ -77,7 +88,7 @@ class Tallies:
         rows, integration = map(np.concatenate, zip(*self._held, strict=True))
         self._held, self._waiting = [], 0
         self.spoilt_integrations += len(np.unique(integration[rows["flags"] & SPOILT != 0]))
-        kept = rows["flags"] & (SPOILT | Flag.PRODUCT) == 0
+        kept = rows["flags"] & IGNORED == 0
         rows, integration = rows[kept], integration[kept]
         toward = np.nan_to_num(directions(rows, self._frame)) * rows["valid"][:, None, None]
         tally, is_swapped = self._assign(rows, toward)
@@ -93,8 +104,7 @@ class Tallies:
 
     def _assign(self, rows: Rows, toward: Floats) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
         """Each row's tally, opened if need be, and whether their directions match crosswise."""
-        bins = np.rint((rows["frequency_hz"] - self._first_hz) / self._bin_hz).astype(np.intp)
-        bins, valid = bins.clip(0, len(self.table) - 1), rows["valid"] == 1
+        bins, valid = bins_of(rows, self._config), rows["valid"] == 1
         kind = np.where(rows["flags"] & Flag.PLATFORM, PLATFORM, NOT_VALID)
         for place in (NOT_VALID, PLATFORM):
             unopened = ~valid & (kind == place) & (self.table[bins, place] < 0)
@@ -134,7 +144,6 @@ def _terms(rows: Rows, toward: Floats) -> NDArray[np.void]:
     terms, valid = np.zeros(len(rows), SUMS), rows["valid"] == 1
     weight = np.where(valid, np.radians(np.fmax(rows["sigma_deg"], BEST_SIGMA_DEG)) ** -2, 0)
     terms["rows"], terms["located"], terms["weight"] = 1, valid, weight
-    terms["failed"] = ~valid & (rows["flags"] & Flag.ATTITUDE == 0)
     for name, column in (("power", "power_dbfs"), ("snr", "snr_db")):
         terms[name] = 10 ** (np.nan_to_num(rows[column], nan=-300).clip(-300, 300) / 10)
     terms["power_hz"] = terms["power"] * rows["frequency_hz"]
