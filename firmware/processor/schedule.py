@@ -83,7 +83,8 @@ def schedule(program: Program, budget: Budget, delays: Delays) -> Schedule:
         if best and keenness != KEENNESS[0]:
             break
         order = sorted(range(len(steps)), key=lambda index: index - keenness * urgency[index])
-        clocks = _place(steps, needs, order, budget, every, share)
+        slots = _Slots(budget)
+        clocks = _place(steps, needs, order, slots, every, share)
         asked = [clocks[i] for i in features]
         heard = max(clock for clock, step in zip(clocks, steps, strict=True) if listens(step))
         # The network's ports hold one source's features and, but for a queue, one's answers.
@@ -91,6 +92,7 @@ def schedule(program: Program, budget: Budget, delays: Delays) -> Schedule:
         if not budget.queued:
             apart = max(apart, heard - max(asked))
         if apart < budget.period_clocks and (best is None or max(clocks) < max(best.clocks)):
+            _sink(steps, needs, clocks, slots)
             registers = _allocate(steps, clocks)
             if (
                 max(registers) < WINDOW_REGISTERS
@@ -105,11 +107,36 @@ def schedule(program: Program, budget: Budget, delays: Delays) -> Schedule:
     return best
 
 
+class _Slots:
+    """The clocks of a unit's round, and of a period for what the units share, that are taken."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.period, self.lap = budget.period_clocks, budget.period_clocks * budget.units
+        self.busy = bytearray(self.lap)
+        self.reading, self.writing = bytearray(self.period), bytearray(self.period)
+
+    def is_free(self, step: Step, clock: int) -> bool:
+        tick = clock % self.period
+        return not (
+            self.busy[clock % self.lap]
+            or (self.reading[tick] and step.a.space not in REGISTERS)
+            or (self.writing[tick] and step.target != Target.REGISTER)
+            or (tick < TURNOVER_CLOCKS and (asks(step) or listens(step)))
+        )
+
+    def mark(self, step: Step, clock: int, *, taken: bool) -> None:
+        self.busy[clock % self.lap] = taken
+        if step.a.space not in REGISTERS:
+            self.reading[clock % self.period] = taken
+        if step.target != Target.REGISTER:
+            self.writing[clock % self.period] = taken
+
+
 def _place(
     steps: list[Step],
     needs: list[dict[int, int]],
     order: list[int],
-    budget: Budget,
+    slots: _Slots,
     every: int,
     share: float,
 ) -> list[int]:
@@ -119,26 +146,42 @@ def _place(
     then find none free on its second round. So in the first `share` of the round, one clock in
     `every` is kept for later rounds.
     """
-    period, clocks = budget.period_clocks, [0] * len(needs)
-    lap = period * budget.units
-    busy, reading, writing = bytearray(lap), bytearray(period), bytearray(period)
+    clocks, lap = [0] * len(needs), slots.lap
     for index in order:
         step = steps[index]
-        reads, writes = step.a.space not in REGISTERS, step.target != Target.REGISTER
-        first = TURNOVER_CLOCKS * (asks(step) or listens(step))
         ready = max((clocks[earlier] + wait for earlier, wait in needs[index].items()), default=0)
         for clock in range(ready, ready + 2 * lap):
-            tick = clock % period
-            shared = (reads and reading[tick]) or (writes and writing[tick])
             kept = clock < share * lap and clock % every == every - 1
-            if not (busy[clock % lap] or shared or kept or tick < first):
+            if not kept and slots.is_free(step, clock):
                 break
         else:
-            raise ValueError(f"{len(steps)} steps do not fit in {budget}")
-        clocks[index], busy[clock % lap] = clock, 1
-        reading[tick] |= reads
-        writing[tick] |= writes
+            raise ValueError(f"{len(steps)} steps do not fit in a round of {lap} clocks")
+        clocks[index] = clock
+        slots.mark(step, clock, taken=True)
     return clocks
+
+
+def _sink(steps: list[Step], needs: list[dict[int, int]], clocks: list[int], slots: _Slots) -> None:
+    """Put off each step for as long as that frees a register, so that fewer values are alive."""
+    deadlines: dict[int, int] = {}
+    last_read = [0] * len(steps)
+    for index, earlier in enumerate(needs):
+        for each in earlier:
+            last_read[each] = max(last_read[each], clocks[index])
+    for index in sorted(range(len(steps)), key=clocks.__getitem__, reverse=True):
+        step = steps[index]
+        if step.target == Target.REGISTER and not listens(step):
+            # One operand may live longer in the result's place, but not two.
+            ends = sorted(last_read[each] for each in needs[index])
+            latest = min([deadlines[index], *ends[1:2]])
+            later = (c for c in range(latest, clocks[index], -1) if slots.is_free(step, c))
+            if clock := next(later, 0):
+                slots.mark(step, clocks[index], taken=False)
+                slots.mark(step, clock, taken=True)
+                clocks[index] = clock
+        for each, wait in needs[index].items():
+            deadlines[each] = min(deadlines.get(each, clocks[index]), clocks[index] - wait)
+            last_read[each] = max(last_read[each], clocks[index])
 
 
 def _allocate(steps: list[Step], clocks: list[int]) -> tuple[int, ...]:

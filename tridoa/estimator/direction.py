@@ -18,6 +18,7 @@ from tridoa.estimator.program import (
     Vector,
     dot,
     fitted,
+    minimum,
     polynomial,
     rough_rsqrt,
     rsqrt,
@@ -114,7 +115,9 @@ class _Fold:
 
     def entries(self) -> Vector:
         xy = select(self.yz, -self.xy, self.xy)
-        return [*self.diagonal, select(self.xz, -xy, xy), abs(self.xz), abs(self.yz)]
+        # With a background taken off, l3 can be negative, and then yz can exceed zz.
+        yz = minimum(abs(self.yz), self.diagonal[2])
+        return [*self.diagonal, select(self.xz, -xy, xy), abs(self.xz), yz]
 
     def largest(self, columns: list[Vector]) -> Vector:
         """Of the adjugate's columns, the one with the largest diagonal entry."""

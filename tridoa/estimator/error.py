@@ -60,7 +60,7 @@ def instrument_variance(plane: Plane) -> Number:
     gain, phase, turn_rms, twist = (
         square(source.line(name)) for name in ("gain", "phase", "turn", "twist")
     )
-    thinness = square(plane.stokes_v * 0.5) * (square(plane.spread) - plane.per_area * 2)
+    thinness = plane.half_v_squared * (square(plane.spread) - plane.per_area * 2)
     # An error in the background that was taken off tilts the plane as uneven noise does.
     tilt = square(source.table["background_error"] * source.background_level * plane.spread)
     return (

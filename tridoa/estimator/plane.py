@@ -59,8 +59,9 @@ class Plane:
             for i in range(3)
         ]
 
+        self.half_v_squared = square(dot(source.spin, k))
         # Twice the power that is not polarised, weighted as a complex error in k would leak it.
-        self.unpolarised = signal - square(self.stokes_v) * (self.spread * 0.25)
+        self.unpolarised = signal - self.half_v_squared * self.spread
         self.skew = square(source.line("phase")) + square(source.line("twist")) * 2
         # The floor's power over the source's: near 0 for a line, and near 1 for a broad source.
         self.breadth = abs(total(source.floor[:3]) * reciprocal(total(source.peak[:3])))

@@ -52,6 +52,7 @@ def folded(real: Floats) -> tuple[Floats, Floats]:
     last_column = turn @ adjugate @ turn[:, 2, :, None]
     turn[:, :2] *= np.where(last_column[:, :2] < 0, -1, 1)
     features = (turn @ adjugate @ turn.mT)[:, [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
+    features = np.minimum(features, features[:, 2:3])
     return FEATURE_PEAK * features / (np.abs(features[:, 2:3]) + 1e-300), turn
 
 
