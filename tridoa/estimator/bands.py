@@ -75,7 +75,7 @@ class Bands:
             middle = np.sqrt(loose * tight)
             closer = curves.edges(middle, most)
             tight, loose, edges = (tight, middle, closer) if closer else (middle, loose, edges)
-        words = np.array([curves.fit(slice(*pair))[0] for pair in pairwise(edges)])
+        words = np.array([curves.words(slice(*pair)) for pair in pairwise(edges)])
         every = np.arange(config.core.frame_length // 2)
         of_bin = np.searchsorted(curves.bins[edges[1:-1]], every, side="right")
         # The processor has no subnormals.
@@ -131,6 +131,7 @@ class _Curves:
         self.background = background and Background(
             background.matrix[self.bins], np.maximum.reduceat(background.error, self.bins)
         )
+        self._costs: dict[tuple[object, int, int], float] = {}
 
     def edges(self, tolerance: float, most: int) -> list[int]:
         """Bands as long as `tolerance` allows, or none if that takes more than `most`."""
@@ -139,7 +140,7 @@ class _Curves:
             while edges[-1] < end:
                 good, bad, stop = edges[-1] + 1, end + 1, end
                 while bad - good > 1 + (good - edges[-1]) // 32:
-                    fits = self.fit(slice(edges[-1], stop))[1] <= tolerance
+                    fits = self._fits(edges[-1], stop, tolerance)
                     good, bad = (stop, bad) if fits else (good, stop)
                     stop = (good + bad) // 2
                 edges.append(good)
@@ -147,32 +148,48 @@ class _Curves:
                     return []
         return edges
 
-    def fit(self, part: slice) -> tuple[Floats, float]:
-        """A band's words, and how far they overstate any error: 1 is not worth another band."""
-        bins, own = self.bins[part], self.uncertainty[part]
-        parts = self.correction[part].reshape(-1, 9).copy().view(np.float64)
-        correction, fitted = _line(bins, parts)
-        own = np.sqrt(own**2 + self.off_centre[part])
-        total = np.sqrt(own**2 + _variances(_matrices(fitted - parts) @ self.response[part]).max(0))
-        uncertainty, claimed = _line(bins, total)
-        lift = np.max(total - claimed, 0)
-        uncertainty[:, 0] += lift
-        excess = (np.minimum(claimed + lift, UNKNOWN) - own) / (0.3 * own + 2e-4)
-        cost = excess.max(1)
-
+    def words(self, part: slice) -> Floats:
+        """Those of a band."""
         ratio = self.ratio[part].max()
         rest = np.r_[np.zeros(2 + len(BACKGROUND)), -1, ratio * self.imbalance - 1, (ratio - 1) / 2]
         if self.background:
-            matrix, own = self.background.matrix[part], self.background.error[part]
-            level = np.maximum(matrix[:, :3].mean(1, keepdims=True), 1e-20)
-            shape, (line, fitted) = np.mean(matrix / level, 0), _line(bins, level)
-            worst = np.max(np.abs(shape * fitted - matrix).max(1) / level[:, 0] - 3 * own)
-            error = np.hypot(own.max(), max(worst, 0) / 2)
-            cost = np.maximum(cost, (error - own) / (0.5 * own + 0.005))
-            rest = np.r_[line[0], shape, error, false_alarm.BACKGROUND_DRIFT, 0]
-        place = _line(bins, self.place[part, None])[0]
-        words = np.concatenate([correction.ravel(), uncertainty.ravel(), place[0], rest])
-        return words, float(np.max(cost * self.weight[part]))
+            rest = np.r_[self._fit_background(part)[0], false_alarm.BACKGROUND_DRIFT, 0]
+        place = _line(self.bins[part], self.place[part, None])[0]
+        return np.concatenate([self._fit_response(part)[0], place[0], rest])
+
+    def _fits(self, start: int, stop: int, tolerance: float) -> bool:
+        """Whether one band can span these places. Each cost is worked out once, if it is needed."""
+        for fit in (self._fit_background, self._fit_response)[0 if self.background else 1 :]:
+            if (key := (fit, start, stop)) not in self._costs:
+                self._costs[key] = fit(slice(start, stop))[1]
+            if not self._costs[key] <= tolerance:
+                return False
+        return True
+
+    def _fit_response(self, part: slice) -> tuple[Floats, float]:
+        """Some words, and how far they overstate any error: 1 is not worth another band."""
+        bins, own = self.bins[part], np.sqrt(self.uncertainty[part] ** 2 + self.off_centre[part])
+        parts = self.correction[part].reshape(-1, 9).copy().view(np.float64)
+        correction, fitted = _line(bins, parts)
+        miss = _variances(_matrices(fitted - parts) @ self.response[part]).max(0)
+        total = np.sqrt(own**2 + miss)
+        uncertainty, claimed = _line(bins, total)
+        lift = (total - claimed).max(0)
+        uncertainty[:, 0] += lift
+        excess = (np.minimum(claimed + lift, UNKNOWN) - own) / (0.3 * own + 2e-4)
+        words = np.concatenate([correction.ravel(), uncertainty.ravel()])
+        return words, float((excess * self.weight[part, None]).max())
+
+    def _fit_background(self, part: slice) -> tuple[Floats, float]:
+        """The same for the background."""
+        assert self.background
+        matrix, own = self.background.matrix[part], self.background.error[part]
+        level = np.maximum(matrix[:, :3] @ np.full((3, 1), 1 / 3), 1e-20)
+        shape, (line, fitted) = (1 / level[:, 0]) @ matrix / len(own), _line(self.bins[part], level)
+        worst = (np.abs(shape * fitted - matrix) / level - 3 * own[:, None]).max()
+        error = np.hypot(own.max(), max(worst, 0) / 2)
+        cost = (error - own) / (0.5 * own + 0.005) * self.weight[part]
+        return np.concatenate([line[0], shape, [error]]), float(cost.max())
 
 
 def _matrices(parts: Floats) -> NDArray[np.complex128]:
@@ -181,13 +198,18 @@ def _matrices(parts: Floats) -> NDArray[np.complex128]:
 
 def _variances(error: NDArray[np.complex128]) -> Floats:
     """Errors (n, 3, 3) of the corrected response, as the squares of an Uncertainty's four terms."""
-    error = error - np.trace(error, axis1=1, axis2=2)[:, None, None] * np.eye(3) / 3
-    turn, twist = (np.mean(part**2, (1, 2)) for part in (error.real, error.imag))
-    return np.column_stack([0 * turn, 0 * turn, turn, twist])
+    common = np.einsum("nii->n", error)
+    parts = error.view(np.float64).reshape(-1, 9, 2)
+    variances = np.zeros((len(error), 4))
+    # A part that is common to the diagonal does no harm.
+    variances[:, 2] = np.einsum("ni,ni->n", parts[..., 0], parts[..., 0]) - common.real**2 / 3
+    variances[:, 3] = np.einsum("ni,ni->n", parts[..., 1], parts[..., 1]) - common.imag**2 / 3
+    return np.maximum(variances / 9, 0)
 
 
 def _line(bins: NDArray[np.int64], values: Floats) -> tuple[Floats, Floats]:
     """Each column's least-squares line as (value at bin 0, slope), and its values at `bins`."""
-    centred, mean = bins - bins.mean(), values.mean(0)
-    slope = centred @ (values - values[0]) / max(centred @ centred, 1e-9)
-    return np.stack([mean - slope * bins.mean(), slope], 1), mean + np.outer(centred, slope)
+    middle, changes = bins.sum() / len(bins), values - values[0]
+    centred, mean = bins - middle, values[0] + np.ones(len(bins)) @ changes / len(bins)
+    slope = centred @ changes / max(centred @ centred, 1e-9)
+    return np.array([mean - slope * middle, slope]).T, mean + centred[:, None] * slope
