@@ -1,4 +1,6 @@
 import argparse
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -68,3 +70,14 @@ def test_a_locator_is_reused_only_while_its_files_stay_the_same(tmp_path):
     (first, level), (again, _), (_, raised) = map(located, (0, None, 6))
     assert again is first
     assert [level, raised] == pytest.approx([45, 26.6], abs=0.3)
+
+
+@pytest.mark.parametrize("engine", ["fixed", "float"])
+def test_a_plain_locate_loads_no_hardware_library(tmp_path, engine):
+    np.save(tmp_path / "sky.npy", COUNTS)
+    code = "import sys, tridoa.cli; assert not tridoa.cli.main(sys.argv[1:]); print(*sys.modules)"
+    words = ["locate", "sky.npy", "--sample-rate", "80e6", "--engine", engine, "--output", "r.csv"]
+    done = subprocess.run(
+        [sys.executable, "-c", code, *words], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert not {"amaranth", "tensorflow", "scipy.linalg"} & {*done.stdout.decode().split()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,12 @@ OUTPUTS = {"output": "rows", "emitters": "emitters", "plot": "plot"}  # option: 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("capture", type=Path, nargs="+", help="a file of samples, or one for each channel")
+    add(
+        "capture",
+        type=Path,
+        nargs="+",
+        help="samples, in one file or one for each channel; or spectral matrices",
+    )
 
     add = parser.add_argument_group("what to write").add_argument
     add("--output", type=Path, metavar="FILE", help="rows, as .csv, .nc or .cdf (standard output)")
@@ -92,41 +98,51 @@ def _outputs(args: argparse.Namespace) -> dict[str, Path]:
 
 def _write(scan: Scan, files: dict[str, Path], args: argparse.Namespace) -> list[str]:
     """Stream the rows into everything that was asked for, and return the summary."""
+    from tridoa.captures import Capture
     from tridoa.output.writing import format_of, open_table
     from tridoa.results.columns import About
     from tridoa.results.rows import ROWS
     from tridoa.survey import summary
 
-    capture, locator, counts = scan.source, scan.locator, summary.Counts()
+    source, locator, counts = scan.source, scan.locator, summary.Counts()
+    if isinstance(source, Capture):
+        start, describe = source.about.start_time, partial(summary.settings, source)
+        conclude = partial(summary.lines, source)
+    else:
+        from tridoa.survey import matrix_summary
+
+        if "plot" in files:
+            raise TridoaError("--plot draws a waveform's spectrum, and these are spectral matrices")
+        start, describe = source.start_time, partial(matrix_summary.settings, source)
+        conclude = partial(matrix_summary.lines, source)
     describes = any(format_of(files.get(key)) != "CSV" for key in ("output", "emitters"))
-    settings = summary.settings(capture, locator, args.background) if describes else {}
-    settings |= scan.pointing.settings
-    about = About(capture.about.start_time, settings)
-    takers, watch = [counts.add], None
+    settings = describe(locator, args.background) if describes else {}
+    about = About(start, {**settings, **scan.pointing.settings})
+    takers, spectrogram = [counts.add], None
     if "emitters" in files or "plot" in files:
         from tridoa.survey.clustering import EmitterClustering
         from tridoa.survey.spectrogram import Spectrogram
 
-        spectrogram = Spectrogram.of(capture, locator, log=args.log_frequency)
-        watch = spectrogram.watch
         clustering = EmitterClustering.of(scan)
         takers.append(clustering.add)
-    if "plot" in files:
+        if isinstance(source, Capture):
+            spectrogram = Spectrogram.of(source, locator, log=args.log_frequency)
+    if "plot" in files and spectrogram:
         from tridoa.plots.picture import Picture
 
-        frame_samples = locator.config.frame_samples // capture.ratio
-        picture = Picture(spectrogram, frame_samples, capture.times)
+        frame_samples = scan.integration_samples // locator.settings.average
+        picture = Picture(spectrogram, frame_samples, scan.times)
         takers.append(picture.add)
 
     with open_table(files.get("output"), ROWS.extended(scan.pointing.columns), about) as write:
-        for block in scan.rows(watch):
+        for block in scan.rows(spectrogram.watch if spectrogram else None):
             for take in (write, *takers):
                 take(block)
     if "emitters" in files or "plot" in files:
-        counts.emitters = found = clustering.emitters(capture.times, spectrogram)
+        counts.emitters = found = clustering.emitters(scan.times, spectrogram)
     if "emitters" in files:
         with open_table(files["emitters"], clustering.layout, about) as write:
             write(found)
     if "plot" in files:
         picture.save(files["plot"], found)
-    return summary.lines(capture, locator, counts, args.background)
+    return conclude(locator, counts, args.background)

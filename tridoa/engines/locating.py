@@ -16,11 +16,13 @@ from tridoa.base import machine
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log, task
 from tridoa.captures import Block, Capture, Source, open_capture
+from tridoa.captures.matrices import open_matrices
 from tridoa.config import Config
 from tridoa.engines import unplugged
 from tridoa.engines.backgrounds import QuietCapture
 from tridoa.engines.fitting import config_for, reaching_down
 from tridoa.engines.locator import Locator
+from tridoa.engines.names import FLOAT_ENGINES
 from tridoa.engines.options import Options, config_of, split
 from tridoa.engines.reuse import locator_for
 from tridoa.estimator.background import Background
@@ -63,14 +65,20 @@ def prepared(source: Source, **options: Unpack[Options]) -> Iterator[tuple[Captu
             config = reaching_down(capture, config)
         if config.tuner.decimation > 1:
             capture.leave_headroom()
+        if engine in FLOAT_ENGINES:
+            capture.keep_fractions()
         if isinstance(background, QuietCapture):
             background.check(config)
             background.check_scale(capture.scale, capture.name)
-        elif background is not None and not isinstance(background, Background):
+        elif isinstance(background, Background):
+            background.check(config)
+        elif background is not None:
             reading |= {"start_time": None}
             with open_capture(
                 background, instrument=config.instrument, like=capture, **reading
             ) as quiet:
+                if engine in FLOAT_ENGINES:
+                    quiet.keep_fractions()
                 background = _measured(quiet, config)
         yield capture, locator_for(config, engine, build, background, port)
 
@@ -81,8 +89,16 @@ def measure_background(
     """The background of a quiet capture, for `Locator` or `Settings.of` with the same `config`.
 
     It is in the capture's counts. So for volts, or integers wider than the ADC, fix the scale of
-    this capture and of those that it will serve with `full_scale` or `adc_bits`.
+    this capture and of those that it will serve with `full_scale` or `adc_bits`. That of
+    spectral matrices serves `locate` on others with the same frequencies.
     """
+    keywords = {key: capture_options.get(key) for key in ("variable", "channels")}
+    matrices = open_matrices(source, average=capture_options.pop("average", None), **keywords)
+    if matrices is not None:
+        from tridoa.engines.quiet_matrices import QuietMatrices
+
+        with matrices:
+            return QuietMatrices.of(matrices)
     config = config_of({"config": config})
     with open_capture(source, instrument=config.instrument, **capture_options) as capture:
         return _measured(capture, config_for(capture, config))

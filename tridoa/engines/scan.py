@@ -13,6 +13,7 @@ import numpy as np
 from tridoa.attitude import pointing_of
 from tridoa.attitude.pointing import Pointing, Times
 from tridoa.captures import Capture, Source
+from tridoa.captures.matrices import SpectralMatrices, open_matrices
 from tridoa.engines.locating import Watch, prepared, stream
 from tridoa.engines.locator import Locator
 from tridoa.engines.options import Options
@@ -23,7 +24,7 @@ from tridoa.results.rows import Rows
 class Scan:
     """An open source, and the engine that is set up for it."""
 
-    source: Capture
+    source: Capture | SpectralMatrices
     locator: Locator
     blocks: Callable[[Watch | None], Iterator[Rows]]
     times: Times  # seconds and UTC, for values of `start_sample`
@@ -40,6 +41,8 @@ def locate(source: Source, **options: Unpack[Options]) -> Rows:
     """Find the sources in a capture: a file, a file for each channel, or an array (samples, 3).
 
     Returns a structured array with a row for each source in each integration; see `tridoa.ROW`.
+    A file or a mapping of spectral matrices gives a row for each matrix.
+
     The keywords follow the options of `tridoa locate`:
 
     - `engine`, `config`, `build`, `background` and `port`;
@@ -61,7 +64,7 @@ def scanning(source: Source, **options: Unpack[Options]) -> Iterator[Scan]:
         _opened(source, options) as scan,
         pointing_of(
             scan.times,
-            max(scan.integration_samples, 1),
+            scan.integration_samples,
             scan.integrations,
             scan.locator.config,
             attitude=options.get("attitude"),
@@ -74,6 +77,20 @@ def scanning(source: Source, **options: Unpack[Options]) -> Iterator[Scan]:
 
 @contextmanager
 def _opened(source: Source, options: Options) -> Iterator[Scan]:
+    matrices = open_matrices(
+        source,
+        variable=options.get("variable"),
+        channels=options.get("channels"),
+        average=options.get("average"),
+        start_time=options.get("start_time"),
+    )
+    if matrices is not None:
+        from tridoa.engines.matrices import MatrixScan
+
+        with matrices:
+            each = MatrixScan(matrices, options)
+            yield Scan(matrices, each.locator, lambda _: each.rows(), each.times, 0, matrices.count)
+        return
     with prepared(source, **options) as (capture, locator):
         length = locator.record_samples
         blocks = partial(stream, capture, locator)

@@ -16,15 +16,15 @@ def emitters(source: Source, **options: Unpack[Options]) -> Block:
     The options are those of `tridoa.locate`. The rows are not kept, so memory does not grow with
     the capture.
     """
+    from tridoa.captures import Capture
     from tridoa.engines.scan import scanning
     from tridoa.survey.clustering import EmitterClustering
     from tridoa.survey.spectrogram import Spectrogram
 
     with scanning(source, **options) as scan:
-        clustering, spectrogram = (
-            EmitterClustering.of(scan),
-            Spectrogram.of(scan.source, scan.locator),
-        )
-        for rows in scan.rows(spectrogram.watch):
+        clustering, spectrogram = EmitterClustering.of(scan), None
+        if isinstance(scan.source, Capture):
+            spectrogram = Spectrogram.of(scan.source, scan.locator)
+        for rows in scan.rows(spectrogram.watch if spectrogram else None):
             clustering.add(rows)
         return clustering.emitters(scan.times, spectrogram)
