@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import re
+from collections.abc import Set
 from importlib import metadata
 from pathlib import Path
 
@@ -18,13 +19,16 @@ DOWNSTREAM = frozenset(
 _BESIDE = ("training", "hls", "firmware", "sim")  # outside tridoa/ in a checkout
 
 
-def fingerprint(*inputs: bytes | str | Path, design: bool = False) -> str:
+def fingerprint(
+    *inputs: bytes | str | Path, design: bool = False, without: Set[str] = frozenset()
+) -> str:
     """A digest of `inputs`, of all of tridoa's source and data, and of its libraries' versions.
 
     Nobody has to say which modules matter, so it cannot go stale. `design` leaves out `DOWNSTREAM`,
-    so that editing a bench or a page does not train the network again.
+    so that editing a bench or a page builds nothing again, and `without` names further layers.
     """
-    source = (f"{name} {each}" for name, each in _source() if not (design and name in DOWNSTREAM))
+    left_out = DOWNSTREAM | without if design else without
+    source = (f"{name} {each}" for name, each in _source() if name not in left_out)
     return digest(*inputs, *source, *_libraries())
 
 
