@@ -68,7 +68,7 @@ class Waves(NamedTuple):
 def draw(pattern: Pattern, view: View, rng: np.random.Generator, count: int) -> Waves:
     """From linear to circular, and from fully polarised to unpolarised."""
     turn, height, place, ratio, tilt, degree, *kinds = rng.random((10, count))
-    edge = np.sin(np.radians(view.min_elevation_deg))
+    edge = -1 if view.two_sided else np.sin(np.radians(view.min_elevation_deg))
     below = kinds[0] < min(BELOW_DENSITY * edge / (1 - edge), MAX_BELOW_SHARE)  # none if edge < 0
     height = np.where(below, height * edge, edge + height * (1 - edge))
     low, high = view.band_hz
@@ -91,7 +91,7 @@ def examples(pattern: Pattern, view: View, sources: Waves) -> tuple[Floats, Floa
     correction = np.linalg.inv(view.antennas.response_at(hz))
     steering = pattern.steering(toward, hz)
     corrected, coherency = correction @ steering, sources.coherency
-    local = Local(corrected @ coherency @ corrected.conj().mT, view.pole)
+    local = Local(corrected @ coherency @ corrected.conj().mT, view)
     toward = np.matvec(local.axes, toward)
     side = np.where(toward[:, 2:] < 0, -1, 1)
     corrected = local.axes @ corrected

@@ -54,7 +54,8 @@ class Point(NamedTuple):
 
 def solution(program: Program, source: SourceMatrices, socket: Socket) -> Solution:
     """A direction for each side that the network has, and what it knows of their errors."""
-    pole = _unit(source.pole)
+    two_sided = socket.outputs > constants.SIDE_OUTPUTS
+    pole = [*map(program.number, constants.TWO_SIDED_POLE)] if two_sided else _unit(source.pole)
     k = _unit(_facing(_least_axis(source.adjugate), pole))
     axes = _Axes(k, pole)
     wave = _Stokes(source, axes)
@@ -63,7 +64,8 @@ def solution(program: Program, source: SourceMatrices, socket: Socket) -> Soluti
     features = _features(axes, wave, select(outside, place, select(place, 0, 1)))
     outputs = socket.ask(program, features, constants.FEATURE_SCALE)
     front = _side(source, axes, wave, outputs[: constants.SIDE_OUTPUTS])
-    if behind := outputs[constants.SIDE_OUTPUTS :]:
+    if two_sided:
+        behind = outputs[constants.SIDE_OUTPUTS :]
         sides = [front, _reversed(_side(source, axes, wave, behind))]
     else:  # the one side that the antennas see is the pole's
         sides = [either(dot(front.toward, pole), _reversed(front), front)]

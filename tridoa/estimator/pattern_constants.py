@@ -10,6 +10,8 @@ from math import radians
 FEATURES, SIDE_OUTPUTS = 20, 9
 # Networks of release 0.2.0 have one side, and give the degree of polarisation in place of Q and U.
 SHAPES = ((FEATURES, SIDE_OUTPUTS), (FEATURES, 2 * SIDE_OUTPUTS), (FEATURES, 8))
+# A network with two sides takes its features about this, so the hemisphere only orders them.
+TWO_SIDED_POLE = (0.0, 0.0, 1.0)
 FEATURE_SCALE = 0.85  # brings every feature within +-1
 # Noise alone can make the polarised power exceed the total. It is held to 1 / sqrt of this.
 POLARISED_WEIGHT = 0.8

@@ -62,7 +62,7 @@ class Search:
         return cls(model.pattern_at_adc, model.view, average)
 
     def __call__(self, field: Field) -> Bearing:
-        local = Local(field.matrix, self.view.pole)
+        local = Local(field.matrix, self.view)
         if not self.view.two_sided:
             return self._side(field, local, 0 * local.axes[:, 2])
         front, back = (self._side(field, local, way * local.axes[:, 2]) for way in (1, -1))

@@ -22,8 +22,8 @@ TINY = 1e-300
 class Local:
     """Corrected matrices (n, 3, 3) on their own `axes`: two in their plane, then its normal."""
 
-    def __init__(self, matrix: Complexes, pole: tuple[float, float, float]) -> None:
-        first, second, up = frame(pole)
+    def __init__(self, matrix: Complexes, view: View) -> None:
+        first, second, up = frame(constants.TWO_SIDED_POLE if view.two_sided else view.pole)
         k = np.linalg.eigh(matrix.real)[1][..., 0]
         k *= np.where(k @ up < 0, -1, 1)[:, None]
         self.position, self.height = k @ first + 1j * (k @ second), k @ up
@@ -72,7 +72,7 @@ def bearing(
     matrix: Complexes, frequency_hz: Floats, view: View, predict: Callable[[Floats], Floats]
 ) -> Bearing:
     """From matrices that `view.antennas` has corrected."""
-    local, place = Local(matrix, view.pole), view.place(frequency_hz)
+    local, place = Local(matrix, view), view.place(frequency_hz)
     outputs, width = predict(local.features(place)), constants.SIDE_OUTPUTS
     in_band = 1 - (abs(place - 0.5) - 0.5) / constants.PLACE_MARGIN
     if outputs.shape[1] <= width:
@@ -122,6 +122,6 @@ def _side(
 
 def misfit_variance(matrix: Complexes, frequency_hz: Floats, view: View) -> Floats:
     """The error, in radians squared, of any method that has only the best 3x3 correction."""
-    local = Local(matrix, view.pole)
+    local = Local(matrix, view)
     share = np.interp(frequency_hz, view.antennas.frequency_hz, view.misfit)
     return np.asarray(2 * share / (local.area + constants.SOFTENING))
