@@ -1,157 +1,57 @@
-"""The training stage: a float network, then the same network trained with its quantisers."""
+"""The training stage: a network that is there already, or else one that is trained now."""
 
 from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import keras
-import numpy as np
-from numpy.typing import NDArray
 
 from tridoa.base.errors import TridoaError
-from tridoa.base.progress import log, task
+from tridoa.base.progress import log
 from tridoa.config import Config
-from tridoa.config.training import Training
 from tridoa.network import trained
-from tridoa.network.trained import FloatNetwork
-from tridoa.sky.geometry import Floats
+from tridoa.sky.model import model_of
 from tridoa.sky.patterns import files
-from tridoa.training import keras_models, rounding, tasks
-from tridoa.training.keras_models import LIMIT, STEPS_PER_CALL
+from tridoa.training import starting
 from tridoa.training.plan import plan
-
-USES, MAX_EXAMPLES, CHUNK_EXAMPLES = 32, 2_000_000, 30_000  # each example is used about so often
-QUANTISED_SHARE, QUANTISED_RATE = 0.1, 0.03  # of the steps, and of the peak rate
-ROUNDING_EXAMPLES = 50_000
-MIN_SPREAD = 0.05  # a feature that barely varies is not magnified further than this allows
-
-Singles = NDArray[np.float32]
-Errors = dict[str, dict[str, float]]
 
 
 def build(config: Config, folder: Path) -> None:
     """Write float.npz, quantised.keras and training.json into `folder`, and any patterns."""
-    settings, own = config.training, config.training.model
-    if own and (own.suffix.lower() not in (".keras", ".h5") or not own.is_file()):
-        raise TridoaError(f"training.model must be a .keras or .h5 file, not {own}")
-    chosen = settings.model_dump(mode="json") | {"hidden": plan(config).hidden}
-    summary: dict[str, object] = {"format": 1, "settings": chosen}
-    if config.instrument.patterns:
+    if shipped := starting.shipped_for(config):
+        log.info(
+            "tridoa ships a network for these antennas and settings, which is used as it is; "
+            "give --afresh, or set training.afresh, to train your own"
+        )
+        _copy(shipped.model_folder, folder, "*.npz", "*.keras", "training.json", *files.STORED)
+        return
+    if model_of(config.instrument).has_pattern:
         files.store(config.instrument, folder)
-    if own and not config.instrument.patterns:
-        shutil.copyfile(trained.DEFAULT / "float.npz", folder / "float.npz")
+    chosen = config.training.model_dump(mode="json") | {"hidden": plan(config).hidden}
+    summary: dict[str, object] = {"format": 1, "settings": chosen}
+    if own := config.training.model:
+        _adopt(config, own, folder)
     else:
-        trainer = Trainer(config)
-        network = trainer.float_network()
-        network.save(folder / "float.npz")
-        if not own:
-            model, errors = trainer.quantised(network, settings)
-            model.save(folder / "quantised.keras")
-            summary[f"{trainer.task.measure}_error_deg"] = errors
-            log.info(
-                "On strong tones the network is %.3f degrees %s in float, and %.3f quantised.",
-                errors["float"]["strong_tones"],
-                trainer.task.against,
-                errors["quantised"]["strong_tones"],
-            )
-    if own:
-        shutil.copyfile(own, folder / f"quantised{own.suffix.lower()}")
-    (folder / "training.json").write_text(json.dumps(summary, indent=2) + "\n")
+        from tridoa.training import trainer
+
+        summary |= trainer.train(config, folder)
+    (folder / starting.SUMMARY_FILE).write_text(json.dumps(summary, indent=2) + "\n")
 
 
-class Trainer:
-    """The examples for a configuration, and the two courses of training on them."""
-
-    def __init__(self, config: Config) -> None:
-        keras.utils.set_random_seed(config.training.seed)
-        self.rng = np.random.default_rng(config.training.seed)
-        self.plan, self.task = plan(config), tasks.task_for(config)
-        count = np.clip(self.plan.steps * self.plan.batch // USES, CHUNK_EXAMPLES, MAX_EXAMPLES)
-        parts = []
-        with task("sky", count, " examples") as advance:
-            for _ in range(count // CHUNK_EXAMPLES):
-                parts.append(np.hstack(self.task.examples(self.rng, CHUNK_EXAMPLES), dtype="f4"))
-                advance(CHUNK_EXAMPLES)
-        self.table = np.concatenate(parts)
-        self.some = self._rows(ROUNDING_EXAMPLES)[:, : self.plan.inputs].astype(np.float64)
-        self.held_out = self.task.held_out(self.rng)
-
-    def float_network(self) -> FloatNetwork:
-        """It learns on standardised features, whose scaling then goes into its first layer."""
-        mean, spread = self.some.mean(0), np.maximum(self.some.std(0), MIN_SPREAD)
-        model = keras_models.float_model(
-            self.plan, (self.some - mean) / spread, self.task.start, self.rng
-        )
-        shift, scale = np.array([mean, 1 / spread], np.float32)
-        self._fit(
-            "train", model, 1 - QUANTISED_SHARE, self.plan.rate, lambda x: (x - shift) * scale
-        )
-        kernel, bias, *rest = _weights_of(model).weights
-        network = FloatNetwork(
-            (kernel / spread[:, None], bias - mean / spread @ kernel, *rest), LIMIT
-        )
-        return rounding.filled(network, self.some, free_scale=self.task.free_scale)
-
-    def quantised(self, network: FloatNetwork, settings: Training) -> tuple[Any, Errors]:
-        """The QKeras model with the widths of `settings`, and the errors on the way to it.
-
-        Each layer in turn is rounded and fixed. The others then learn to make up for it and for the
-        rounding of activations. Training a rounded weight itself would only make it dither.
-        """
-        last = len(network.weights) // 2 - 1
-
-        def in_qkeras(network: FloatNetwork, integer_bits: dict[int, int]) -> Any:
-            model = keras_models.quantised_model(self.plan, settings, integer_bits)
-            model.set_weights(network.weights)
-            return model
-
-        ranges = dict(enumerate(map(rounding.integer_bits, network.weights[::2])))
-        errors = {"float": network.predict, "post_training_quantised": in_qkeras(network, ranges)}
-        compensated = network
-        for layer in range(last + 1):
-            compensated, ranges[layer] = rounding.rounded(compensated, layer, self.some, settings)
-        errors["rounded_with_compensation"] = in_qkeras(compensated, ranges)
-
-        # Nothing makes up for the final one, so that is a hidden layer, whose errors average out.
-        ranges = {}
-        for layer in (last, *range(last)):
-            network, ranges[layer] = rounding.rounded(network, layer, self.some, settings)
-            model = in_qkeras(network, ranges)
-            if len(ranges) <= last:
-                share, rate = QUANTISED_SHARE / last, QUANTISED_RATE * self.plan.rate
-                self._fit(f"quantise layer {layer + 1}", model, share, rate, lambda x: x)
-                network = _weights_of(model)
-        errors["quantised"] = model
-        return model, {name: self._errors(each) for name, each in errors.items()}
-
-    def _rows(self, *shape: int) -> Singles:
-        return self.table.take(self.rng.integers(len(self.table), size=shape), 0)
-
-    def _fit(
-        self, label: str, model: Any, share: float, peak: float, scaled: Callable[[Any], Any]
-    ) -> None:
-        def batches(count: int) -> tuple[Singles, Singles]:
-            rows = self._rows(count, self.plan.batch)
-            return scaled(rows[..., : self.plan.inputs]), rows[..., self.plan.inputs :]
-
-        calls = max(round(self.plan.steps * share / STEPS_PER_CALL), 2)
-        time = (np.arange(calls) + 0.5) / calls
-        rates = (
-            peak * np.minimum(time / 0.02, 1) * (1 - time)
-        )  # a short ramp up and a long one down
-        with task(label, (calls + 1) * STEPS_PER_CALL, " steps") as advance:
-            keras_models.fit(model, self.task.loss, batches, rates, advance)
-
-    def _errors(self, model: Callable[[Floats], Floats]) -> dict[str, float]:
-        return {
-            name: self.task.error_deg(targets, np.asarray(model(features), np.float64))
-            for name, (features, targets) in self.held_out.items()
-        }
+def _adopt(config: Config, own: Path, folder: Path) -> None:
+    """A model from a run's folder brings the view that it was trained for, and its float twin."""
+    if own.suffix.lower() not in (".keras", ".h5") or not own.is_file():
+        raise TridoaError(f"training.model must be a .keras or .h5 file, not {own}")
+    shutil.copyfile(own, folder / f"quantised{own.suffix.lower()}")
+    run = trained.Trained(own.parent, own.parent)
+    if not model_of(config.instrument).has_pattern:
+        _copy(trained.DEFAULT, folder, "float.npz")
+    elif run.view and own.stem == "quantised":
+        run.configured(config)  # refuses other antennas
+        (folder / files.DECK_FILE).unlink(missing_ok=True)
+        _copy(own.parent, folder, "float.npz", *files.STORED)
 
 
-def _weights_of(model: Any) -> FloatNetwork:
-    return FloatNetwork(tuple(array.astype(np.float64) for array in model.get_weights()), LIMIT)
+def _copy(source: Path, folder: Path, *names: str) -> None:
+    for path in {path for name in names for path in source.glob(name)}:
+        shutil.copyfile(path, folder / path.name)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import block_diag, helmert
 
 from tridoa.base.progress import task
@@ -91,7 +92,9 @@ def fit_site(model: Patterned, samples: Samples, near_variance: float) -> SiteFi
     residual = fit.per_direction(abs(fit.leak(fit.unknowns)) ** 2)
     outliers = residual > max(OUTLIER**2 * np.median(residual), np.radians(OUTLIER_DEG) ** 2)
     # What noise does not explain may be the model's fault, and would then not average away.
-    misfit = max(np.mean((residual - fit.per_direction(fit.noise))[~outliers]), 0) + near_variance
+    misfit = near_variance + max(
+        float((residual - fit.per_direction(fit.noise))[~outliers].mean()), 0
+    )
     uncertainty_deg = float(np.degrees(np.sqrt(np.mean(variances) + misfit)))
     if not uncertainty_deg <= MAX_UNCERTAINTY_DEG or outliers.mean() > 0.25:
         if misfit < np.mean(variances) and not outliers.any():
@@ -184,7 +187,7 @@ class _Fit:
         sizes *= np.linalg.norm(np.linalg.solve(rows.response, voltages[..., None]), axis=(1, 2))
         return np.asarray(np.sum(null * voltages, 1) / sizes)
 
-    def per_direction(self, values: Floats) -> Floats:
+    def per_direction(self, values: NDArray[np.floating]) -> Floats:
         """The mean over each direction's rows, of which the stronger count for more."""
         totals = (np.bincount(self.direction, each / self.noise) for each in (values, 1))
         return np.asarray(np.divide(*totals))
@@ -225,4 +228,4 @@ class _Fit:
     def _linearised(self, rows: _Rows, nulls: Complexes) -> tuple[Complexes, Complexes]:
         leak, nudges = self.leak(self.unknowns, rows, nulls), 1e-6 * np.eye(len(self.unknowns))
         nudged = np.array([self.leak(self.unknowns + each, rows, nulls) for each in nudges])
-        return leak, (nudged - leak).T / 1e-6
+        return leak, np.asarray((nudged - leak).T / 1e-6, complex)

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from tridoa import pipeline
 from tridoa.base.files import Manifest
-from tridoa.base.progress import log
+from tridoa.cli import config_options
 from tridoa.cli.report_options import add_report_arguments
 from tridoa.config import Config
-from tridoa.config.file import CONFIG_FILE, DEFAULT_PATH, load
+from tridoa.config.file import CONFIG_FILE
 
 _LATER = ("hls", "firmware", "cosim", "report", "bitstream")
 
 
 def add_config_argument(parser: argparse.ArgumentParser) -> None:
-    """The option that `config_of` reads."""
-    parser.add_argument(
-        "--config",
-        type=Path,
-        metavar="FILE",
-        help="a TOML file, or a run's config.json (default: ./tridoa.toml if it exists)",
-    )
+    """The options that `config_of` reads."""
+    option = parser.add_argument
+    config_options.add_file(option)
+    option("--afresh", action="store_true", help="train, even if such a network ships with tridoa")
+    option("--start", type=Path, metavar="RUN", help="train briefly, from this run's weights")
 
 
 def config_of(args: argparse.Namespace) -> Config:
@@ -31,12 +28,11 @@ def config_of(args: argparse.Namespace) -> Config:
 
     With no file at all, a command that builds on a run's earlier stages keeps that run's.
     """
-    if args.command in _LATER and not args.config and not os.path.lexists(DEFAULT_PATH):
-        recorded = args.output / CONFIG_FILE
-        if CONFIG_FILE in Manifest(args.output, "config").files and recorded.is_file():
-            log.info("using the run's own configuration, %s", recorded)
-            return load(recorded)
-    return load(args.config)
+    later = args.command in _LATER and (args.output / CONFIG_FILE).is_file()
+    carried_on = later and CONFIG_FILE in Manifest(args.output, "config").files
+    config = config_options.config(args, args.output if carried_on else None)
+    given = {key: value for key in ("afresh", "start") if (value := getattr(args, key))}
+    return config.replace(training=given)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -18,15 +18,24 @@ class Training(Section):
 
     model: Path | None = Field(
         default=None,
-        description="use this QKeras model (6 inputs, 3 outputs; with patterns 20 and 8) "
-        "instead of training one",
+        description="use this QKeras model (6 inputs, 3 outputs; with patterns 20, and 9 for "
+        "each side of the sky) instead of training one",
         examples=["mine.keras"],
+    )
+    start: Path | None = Field(
+        default=None,
+        description="a run whose weights training starts from, in an eighth of the steps; "
+        "its shape and formats are kept, so a core that was built for it can load the result",
+        examples=["tridoa-run"],
+    )
+    afresh: bool = Field(
+        default=False, description="train even if tridoa ships a network for these settings"
     )
     hidden: tuple[Annotated[int, Field(ge=4, le=256)], ...] | None = Field(
         default=None,
         min_length=1,
         max_length=6,
-        description="widths of the hidden layers; by default 32, 32, or with patterns 96, 96, 48",
+        description="widths of the hidden layers; by default 32, 32, and more with patterns",
         examples=[[32, 32]],
     )
     weight_bits: int = Field(default=12, ge=4, le=18, description="width of weights")
@@ -41,4 +50,6 @@ class Training(Section):
                 f"hidden = {list(self.hidden or ())} joins its layers by {weights:,} weights, and "
                 f"at most {MAX_HIDDEN_WEIGHTS:,} can be trained; give a larger network as `model`"
             )
+        if self.model and self.start:
+            raise ValueError("a model is used as it is, and cannot start from a run; give one")
         return self

@@ -16,7 +16,7 @@ from tridoa.network.integer import Network
 from tridoa.sky.geometry import Floats
 from tridoa.sky.model import Patterned, model_of
 from tridoa.sky.patterns import files
-from tridoa.sky.patterns.view import VIEW_FILE, View, unit_pole
+from tridoa.sky.patterns.view import VIEW_FILE, WHOLE_SKY_DEG, View, unit_pole
 
 FORMAT = 1
 DEFAULT = Path(__file__).with_name("default")
@@ -50,6 +50,21 @@ class FloatNetwork:
             raise TridoaError(f"{path} is not a network that tridoa can read: {error}") from None
 
 
+@dataclass(frozen=True, eq=False)
+class _Unrounded(FloatNetwork):
+    """A user's own network, which has no float twin, with nothing rounded between its layers."""
+
+    network: Network
+
+    def predict(self, features: Floats) -> Floats:
+        x = features * 2.0**self.network.input_format.fraction
+        for layer in self.network.layers:
+            x = x if layer.kernel is None else x @ layer.kernel
+            x = (x * layer.gain.astype(float) + layer.offset.astype(float)) / 2.0**layer.shift
+            x = np.clip(np.where(x < 0, x / 2.0**layer.leak, x), layer.low, layer.high)
+        return np.asarray(x / 2.0**self.network.output_format.fraction)
+
+
 @dataclass(frozen=True)
 class Trained:
     """The float network, the QKeras model, and the integers that hls4ml made of that."""
@@ -59,7 +74,10 @@ class Trained:
 
     @cached_property
     def float_network(self) -> FloatNetwork:
-        return FloatNetwork.load(self._file(self.model_folder / "float.npz", "train"))
+        path = self.model_folder / "float.npz"
+        if self.view and not path.exists():
+            return _Unrounded((), np.inf, self.network)
+        return FloatNetwork.load(self._file(path, "train"))
 
     @cached_property
     def network(self) -> Network:
@@ -90,13 +108,16 @@ class Trained:
                 )
             return config
         own: dict[str, Any] = {"hemisphere": view.pole, "min_elevation_deg": view.min_elevation_deg}
+        if view.min_elevation_deg == WHOLE_SKY_DEG:
+            del own["hemisphere"]
         stored = config.replace(instrument=own | {"patterns": self.model_folder.absolute()})
         paths, usual = files.named(instrument), Config().instrument
         given: dict[str, Any] = {
             "hemisphere": unit_pole(instrument),
             "min_elevation_deg": instrument.min_elevation_deg,
         }
-        for key, value in given.items():
+        for key in own:
+            value = given[key]
             stated = value is not None and (paths or value not in (0, usual.hemisphere))
             if stated and not np.allclose(value, own[key]):
                 raise TridoaError(

@@ -25,6 +25,7 @@ from tridoa.pipeline import child
 from tridoa.pipeline.feasible import check
 from tridoa.pipeline.folder import RunFolder
 from tridoa.pipeline.stages import COSIM, FIRMWARE, HLS, STAGES, TRAIN, Stage
+from tridoa.training.starting import Start
 
 if TYPE_CHECKING:
     from tridoa.report.model import Report
@@ -191,6 +192,9 @@ def _opened(
     config, path = check((config or Config()).replace()), Path(output)
     if parts.capacity(config.hls.part) is None:
         log.warning("%s", parts.unlisted(config.hls.part))
+    if (start := config.training.start) and start.resolve() == path.resolve():
+        raise TridoaError(f"{path} is the run that training starts from; choose another --output")
+    Start.of(config)
     jobs = {"config": [CONFIG_FILE], **{stage.name: [stage.folder] for stage in stages}}
     for job, entries in (jobs | (other_jobs or {})).items():
         Manifest(path, job).check(entries)

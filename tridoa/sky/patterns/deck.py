@@ -125,7 +125,7 @@ def _deck(numbered: list[tuple[int, Card]]) -> Deck:
                     raise TridoaError("an antenna's EX card must be a voltage source, of type 0")
                 sources[wires.index_of(segments, int(fields[1]), int(fields[2]))] = line
             elif name == "LD" and fields[0] >= 0:
-                wires.index_of(segments, int(fields[1]), int(max(*fields[2:4], 1)))
+                wires.index_of(segments, int(fields[1]), int(fields[2]) or 1)
         except TridoaError as error:
             raise TridoaError(f"line {line}: {error}") from None
     if ground_plane is None or len(sources) != 3:

@@ -10,7 +10,7 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,15 +19,16 @@ from tridoa.base.progress import log
 from tridoa.config.instrument import Instrument
 from tridoa.sky.antenna_file import Site
 from tridoa.sky.antennas import Antennas
-from tridoa.sky.patterns import nec, site, solver, table, wires
+from tridoa.sky.patterns import exports, nec, site, solver, table, wires
 from tridoa.sky.patterns.deck import Deck
 from tridoa.sky.patterns.grid import Grid
-from tridoa.sky.patterns.view import VIEW_FILE, View
+from tridoa.sky.patterns.view import ANTENNAS_FILE, VIEW_FILE, View
 
 if TYPE_CHECKING:
     from tridoa.sky.patterns.smooth import Pattern
 
 PATTERN_FILE, DECK_FILE = "pattern.npz", "deck.nec"
+STORED = (VIEW_FILE, ANTENNAS_FILE, PATTERN_FILE, DECK_FILE)  # in a run's folder
 UNSOLVED_SOIL_DOUBT = 0.3  # radians, with no deck to solve again: what low masts need at 0.3 MHz
 TEXT_TABLES = {".csv", ".tsv"}
 EITHER = {".txt", ".dat"}
@@ -75,25 +76,25 @@ def named(instrument: Instrument) -> tuple[Path, ...]:
 
 
 def read(paths: tuple[Path, ...]) -> Grid:
-    """One table, three tables of text, or three of NEC's outputs."""
+    """One table, or a solver's file for each antenna."""
     kinds = [_kind(path) for path in paths]
     if kinds == ["arrays"]:
         return table.read_arrays(paths[0])
     if kinds in (["text"], ["text"] * 3):
         return table.read_text(paths)
-    if kinds != ["nec"] * 3:
+    if kinds != kinds[:1] * 3 or kinds[0] not in ("nec", *exports.READERS):
         raise TridoaError(
-            "instrument.patterns must name one NEC-2 deck with three EX cards, or three NEC-2 "
-            "outputs, one for each driven antenna, or one .npz table, or one or three .csv tables"
+            "instrument.patterns must name one NEC-2 deck with three EX cards; or three files, one "
+            "for each driven antenna, all from NEC, .ffs, .ffe, .ffd or .csv; or one .npz or .csv"
         )
-    return nec.read(paths)
+    return nec.read(paths) if kinds[0] == "nec" else exports.read(paths, kinds[0])
 
 
-def _kind(path: Path) -> Literal["arrays", "text", "nec", "deck"]:
-    """NEC's files may have any suffix but a table's, and some suffixes serve both."""
+def _kind(path: Path) -> str:
+    """NEC's files may have any suffix but another kind's, and some suffixes serve tables too."""
     suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
-    if suffix == ".npz":
-        return "arrays"
+    if suffix in (".npz", *exports.READERS):
+        return "arrays" if suffix == ".npz" else suffix
     try:
         if suffix in TEXT_TABLES or (suffix in EITHER and not nec.is_output(path)):
             return "text"

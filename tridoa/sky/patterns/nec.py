@@ -1,4 +1,4 @@
-"""Reads the output of NEC-2, as nec2c and the original Fortran print it."""
+"""Reads the output of NEC-2, as nec2c, nec2++ and the Fortran print it, and of NEC-4 and NEC-5."""
 
 from __future__ import annotations
 
@@ -23,9 +23,13 @@ MAX_BYTES = 150 * MAX_POINTS  # a point is a line of 120 characters
 _NUMBER = r"[-+]?\d*\.\d+(?:E[-+]\d+)?"
 _FREQUENCY = re.compile(rf"FREQUENCY *[:=] *({_NUMBER}) *M[Hh][Zz]\s+WAVELENGTH")
 _SOURCES = re.compile(r"ANTENNA INPUT PARAMETERS.*?\(WATTS\)\s*\n((?: *\d+ +\d+[^\n]*\n)+)", re.S)
-_TABLE = re.compile(r"RADIATION PATTERNS.*?VOLTS/M +DEGREES *\n((?: *-?\d*\.\d[^\n]*\n)*)", re.S)
-_CARD = re.compile(r"DATA CARD N[Oo][:.] *\d+ +([A-Z]{2})([^\n]*)")
-_SEGMENTS = re.compile(r"SEGMENTATION DATA(.*?)DATA CARD", re.S)
+_TABLE = re.compile(
+    r"RADIATION PATTERNS.*?VOLTS(?:/M)? +DEGREES *\n((?: *-?\d*\.\d[^\n]*\n)*)", re.S
+)
+_CARD = re.compile(r"(?:DATA CARD N[Oo0][:.]|INPUT LINE) *\d+ +([A-Z]{2})([^\n]*)")
+_SEGMENTS = re.compile(
+    r"(?:SEGMENTATION DATA|definition commands)(.*?)(?:DATA CARD|INPUT LINE)", re.S
+)
 # The cards that change the structure or its surroundings, and so must not differ between runs.
 _PHYSICAL = ("LD", "GN", "GD", "NT", "TL")
 _RANGE = re.compile(rf"RANGE[:=] *({_NUMBER}) *METERS")
@@ -40,7 +44,7 @@ class Run(NamedTuple):
     """One file: the far field for each volt of drive, and what was solved."""
 
     samples: Samples
-    driven: frozenset[int]  # segments
+    driven: frozenset[tuple[int, ...]]  # segments, with their tags
     setting: dict[str, list[str]]  # by what a message calls each part
     ground: Ground
 
@@ -55,7 +59,9 @@ def read(paths: Sequence[Path]) -> Grid:
             raise TridoaError(f"{path}: {error}") from None
     for (a, first), (b, second) in combinations(zip(paths, runs, strict=True), 2):
         if shared := first.driven & second.driven:
-            raise TridoaError(f"{a} and {b} both drive segment {min(shared)}; each needs its own")
+            raise TridoaError(
+                f"{a} and {b} both drive segment {min(shared)[1]}; each needs its own"
+            )
         for part, lines in first.setting.items():
             if any(ours != theirs for ours, theirs in zip_longest(lines, second.setting[part])):
                 raise TridoaError(
@@ -88,8 +94,13 @@ def _run(path: Path) -> Run:
     head, *sections = _FREQUENCY.split(text)
     if not sections:
         last = head.strip().rpartition("\n")[2].strip()[:100]
-        raise TridoaError(f"it is not the output of a finished NEC-2 run: it ends with {last!r}")
+        raise TridoaError(f"it is not the output of a finished NEC run: it ends with {last!r}")
     cards = [(name, " ".join(rest.split())) for name, rest in _CARD.findall(text)]
+    if not cards:
+        raise TridoaError(
+            "it lists none of its cards, so the three runs cannot be checked against each other; "
+            "name the deck instead"
+        )
     if any(name == "EX" and rest.startswith("5 ") for name, rest in cards):
         raise TridoaError(
             "a source of type 5 lies at a segment's end, and not where the load is; use EX 0"
@@ -136,13 +147,15 @@ def _swept(samples: Samples, path: Path) -> Samples:
     return Samples._make(column[~single] for column in samples)
 
 
-def _drive(section: str) -> tuple[set[int], complex]:
+def _drive(section: str) -> tuple[set[tuple[int, ...]], complex]:
     """The driven segments, and the voltage of the first. A dipole may have one for each arm."""
     found = _SOURCES.search(section)
     if not found:
         raise TridoaError("no antenna is driven; its EX card must be a voltage source, of type 0")
     volts = {
-        int(re.findall(r"\d+", line)[1]): complex(*map(float, re.findall(_NUMBER, line)[:2]))
+        (*map(int, re.findall(r"\d+", line)[:2]),): complex(
+            *map(float, re.findall(_NUMBER, line)[:2])
+        )
         for line in found[1].splitlines()
     }
     # NEC takes 0 V for 1 V, so a deck that lists every port gives the idle ones a tiny voltage.

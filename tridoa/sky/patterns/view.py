@@ -23,6 +23,7 @@ FORMAT = 2  # format 1 has no soil_doubt
 VIEW_FILE, ANTENNAS_FILE = "view.json", "antennas.toml"
 MIN_FREQUENCIES, MAX_STEP_DEG = 4, 15.0
 MAX_INTERPOLATION_ERROR_DEG = 0.15  # RMS over the view
+WHOLE_SKY_DEG = -90.0
 FITTED_DIRECTIONS = 1000
 DOUBT_STEPS, DOUBT_DIRECTIONS = 33, 200
 
@@ -46,6 +47,8 @@ class View:
         grid, pole = pattern.grid, unit_pole(instrument)
         band_hz = covered_band(grid, instrument)
         edge_deg = _edge_deg(grid, instrument)
+        if edge_deg == WHOLE_SKY_DEG:  # the hemisphere then only orders a row's two directions
+            pole = (0, 0, 1)
         _check_angles(grid, pole, edge_deg)
         _check_smoothness(pattern, band_hz, pole, edge_deg)
         toward = spiral(FITTED_DIRECTIONS, pole, edge_deg)
@@ -159,7 +162,7 @@ def _edge_deg(grid: Grid, instrument: Instrument) -> float:
             "a source behind them would be put in the wrong place; extend them from 0 to 180, or "
             "set instrument.min_elevation_deg if no source can lie below that"
         )
-    return -90
+    return WHOLE_SKY_DEG
 
 
 def _check_angles(grid: Grid, pole: tuple[float, ...], edge_deg: float) -> None:
