@@ -1,8 +1,11 @@
 """`tridoa convert` from end to end, and its bench on RTL that is broken or a vendor's."""
 
+import json
 import re
+import shlex
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from qkeras import QActivation, QDense
 from tridoa import cli
 from tridoa.config.hls import Hls
 from tridoa.firmware.network import module as network_rtl
+from tridoa.network.fixed_point import Format
 from tridoa.network.integer import Network
 from tridoa.report import model
 from tridoa.sim.harness import runner
@@ -194,17 +198,36 @@ def test_vivado_s_rtl_in_the_network_s_place(converted, tmp_path, capsys):
     assert model.load(output / "report.json").network.mismatches > 500
 
 
-def test_a_module_of_the_user_s_naming(converted, tmp_path, capsys):
-    outputs = converted.project / "outputs.npy"
-    assert converted.again(tmp_path, "--module", "tagger", "--predictions", outputs) == 0
-    assert "gives your 5 predictions" in capsys.readouterr().out
-    texts = [path.read_text() for path in tmp_path.glob("*/**/tagger*.[vh]")]
-    assert "module tagger" in "".join(texts) and "void tagger_hls(" in "".join(texts)
-    assert "tridoa_network" not in "".join(texts)
-    report = model.load(tmp_path / "report.json")
-    assert not any("--predictions" in each for each in report.unchecked)
+def test_the_tutorial(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/tutorial-model.md").read_text()
+    [script], [settings], (_, *commands) = (
+        re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("python", "toml", "sh")
+    )
+    monkeypatch.chdir(tmp_path)
+    exec(script, {})
+    Path("tridoa.toml").write_text(settings)
+    first, copy, gate = map(shlex.split, "".join(commands).replace("\\\n", "").splitlines())
+    assert convert(*first[2:]) == 0
+    assert "gives your 497 predictions" in capsys.readouterr().out
+    texts = "".join(path.read_text() for path in tmp_path.glob("*/**/digits*.[vh]"))
+    for declared in ("module digits ", "module digits_axis", "digits_hls(", "digits_pack("):
+        assert declared in texts
+    assert "tridoa_network" not in texts
+
+    report = model.load(Path(copy[1]))
+    assert not any("--predictions" in each or "--labels" in each for each in report.unchecked)
     assert all(test.covers for test in report.network.tests)
-    assert [(layer.inputs, layer.outputs) for layer in report.hls.layers] == [(64, 3)]
+    assert max(report.network.latency_clocks, report.hls.estimate.latency_clocks) <= 200
+    score, outputs = report.evaluation.score, np.load("tridoa-convert/hls/outputs.npy")
+    assert score.hardware == pytest.approx(100 * np.mean(outputs.argmax(1) == np.load("y.npy")))
+    assert score.hardware >= score.keras - 1 > 80
+    assert Format.parse(report.hls.layers[0].weight_type).width < 8
+
+    better = json.loads(Path(copy[1]).read_text())
+    better["evaluation"]["score"]["hardware"] = 100
+    Path(copy[2]).write_text(json.dumps(better))
+    assert convert(*gate[2:]) == 1
+    assert re.search(r"fails: [^;]*accuracy \(%\) went from 100 to [^;]*$", capsys.readouterr().err)
 
 
 def test_vitis_s_rtl_against_its_own_project(converted, tmp_path, capsys):

@@ -14,6 +14,7 @@ from tridoa.report.evaluation import Evaluation, Score
 from tridoa.sim import verification
 from tridoa.synthesis import lint, route, xilinx
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 ACCURACY = [
     {
         "snr_db": snr_db,
@@ -180,10 +181,21 @@ def test_inner_blocks_are_listed_under_their_sum(build, monkeypatch):
 
 
 def test_a_report_of_the_first_release_opens_and_serves_as_a_baseline(build):
-    path = Path(__file__).parents[1] / "fixtures/run_0.1/report.json"
+    path = FIXTURES / "run_0.1/report.json"
     old = model.load(path)
     assert "2,632" in terminal.summary(old) and "11,159" in document.render(old)
     assert "latency (clocks) went from 2,632 to 6,400" in " ".join(build(against=path).failures)
+
+
+def test_the_second_release_s_reports_open_and_serve_as_baselines(build, design, tmp_path):
+    core, network = (FIXTURES / f"report_0.2_{kind}.json" for kind in ("core", "network"))
+    assert "8,734" in terminal.summary(model.load(core))
+    assert all("<strong>Passed" in document.render(model.load(path)) for path in (core, network))
+    failures = " ".join(build(cosim=valid(100), against=core).failures)
+    assert "valid rows at 0 dB (%) went from 93.75 to 50" in failures
+    slow = model.NetworkRun(simulator="V 5", vectors=9, mismatches=0, latency_clocks=9999)
+    new = assemble.build_network(Config(), design, "tridoa_core", slow, tmp_path, against=network)
+    assert "to 9,999" in new.failures[0] and "accuracy against the baseline" in new.unchecked[-1]
 
 
 def test_routing(run, build, routes):
@@ -416,14 +428,16 @@ def test_a_network_s_accuracy_is_gated_or_else_its_outputs(design, tmp_path):
     def build(outputs, hardware=None, keras=None, digest="x", metric="accuracy (%)", **options):
         figures = {"metric": metric, "keras": keras or hardware, "hardware": hardware}
         score = hardware and Score(rule="", rows=9, **figures)
-        options["evaluation"] = Evaluation(inputs_digest=digest, outputs=outputs, score=score)
+        options["evaluation"] = Evaluation(
+            inputs_digest=digest, outputs=[[each, 7] for each in outputs], score=score
+        )
         checked = model.NetworkRun(simulator="V 5", vectors=9, mismatches=0, latency_clocks=8)
         return assemble.build_network(Config(), design, "tridoa_core", checked, tmp_path, **options)
 
     def failures(*arguments, **options):
         return "; ".join(build(*arguments, **options, against=old).failures)
 
-    assert "91 in Keras, more than 1 points worse" in build([], 80, keras=91).failures[0]
+    assert "91 in Keras, more than 1 point worse" in build([], 80, keras=91).failures[0]
     build([1, -1], 91)
     old = shutil.copy(tmp_path / "report.json", tmp_path / "old.json")
     assert failures([5, 0], 90) == failures([5, 0], 99) == ""

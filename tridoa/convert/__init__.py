@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.files import StrPath
 from tridoa.base.progress import log
 from tridoa.config import Config
-from tridoa.convert.project import EVALUATION, NOTES, OwnData, proved_project
+from tridoa.convert.project import CHOSEN, EVALUATION, NOTES, OwnData, proved_project
 from tridoa.firmware.network import module as network_rtl
 from tridoa.firmware.network import vendor_built
 from tridoa.firmware.network.ports import TOP, check_name
@@ -58,7 +59,7 @@ def convert(
     route: bool = False,
     against: StrPath | None = None,
 ) -> report_model.Report:
-    """Turn a dense QKeras model into verified hardware, with the configuration's `[hls]` table.
+    """Turn a dense QKeras model into verified hardware, by the tables `[hls]` and `[budget]`.
 
     `inputs` is a .npy file of vectors to try besides at most `vectors` generated ones,
     `predictions` what the model gave for them where it was trained, and `labels` the right answers.
@@ -89,6 +90,7 @@ def convert(
         toolchain.tool(tool)
 
     proved = proved_project(file, config, own, given, vectors, module)
+    config = config.replace(hls=json.loads((proved / CHOSEN).read_bytes()))
     network = Network.load(proved / "network.json")
     open_rtl = network_rtl.sources(network, config.hls, name=module)
     simulated = vendor_built.wrapped(network, built, module) if built else open_rtl

@@ -23,10 +23,12 @@ from tridoa.hls.reading import inputs as input_types
 from tridoa.hls.reading import load
 from tridoa.hls.reading.modelfile import ModelFile
 from tridoa.network.fixed_point import Floats, Format
+from tridoa.pipeline import sizing
 from tridoa.pipeline.stages import HLS
 from tridoa.report.evaluation import Evaluation, Score
 
 NOTES, EVALUATION = "notes.txt", "evaluation.json"
+CHOSEN = "chosen.json"  # the [hls] table, as the budget has made it
 _KEPT_OUTPUTS = 4000  # values in a report, for comparison with a later one
 
 
@@ -97,11 +99,16 @@ def proved_project(
             notes += more
         name = graph.PROJECT if module == TOP else f"{module}_hls"
         conversion = hls_stage.Conversion.of(file, loaded, form, config.hls, name)
+        hls, note = sizing.for_network(conversion.network, config)
+        if hls != config.hls:
+            conversion = hls_stage.Conversion.of(file, loaded, form, hls, name)
+        (folder / CHOSEN).write_text(hls.model_dump_json())
+        notes += [note] if note else []
         network = conversion.network
         notes.append(f"The output type is {network.output_format}.")
         if last := load.left_out(file):
             notes.append(f"The final {last} is left out: the outputs, as verified, are its logits.")
-        notes += hls_stage.build_project(conversion, config.hls, folder, codes, vectors)
+        notes += hls_stage.build_project(conversion, hls, folder, codes, vectors)
         (folder / NOTES).write_text("\n".join(notes) + "\n")
 
         kept = max(_KEPT_OUTPUTS // network.outputs, 1)
@@ -112,7 +119,7 @@ def proved_project(
             np.save(folder / "outputs.npy", outputs)
         evaluation = Evaluation(
             inputs_digest=files.digest(inputs.tobytes()),
-            outputs=outputs[:: -(-len(outputs) // kept)].ravel().tolist(),
+            outputs=outputs[:: -(-len(outputs) // kept)].tolist(),
             score=score,
             ranges=evaluate.ranges(conversion.exact, inputs) if own else [],
         )

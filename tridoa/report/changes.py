@@ -92,14 +92,15 @@ def _scored(report: Report) -> bool:
 
 
 def _outputs_moved(old: Report, new: Report) -> float | None:
-    """The RMS change in the outputs, as a percentage of their standard deviation."""
+    """The largest RMS change in an output, as a percentage of its standard deviation."""
     was, now = old.evaluation, new.evaluation
     if not was or not now or was.inputs_digest != now.inputs_digest:
         return None
-    if not now.outputs or len(was.outputs) != len(now.outputs):
+    if not now.outputs or np.shape(was.outputs) != np.shape(now.outputs):
         return None
-    distance = np.sqrt(np.mean(np.subtract(now.outputs, was.outputs) ** 2))
-    return float(100 * distance / (np.std(was.outputs) or distance or 1))
+    distances = np.sqrt(np.mean(np.subtract(now.outputs, was.outputs) ** 2, axis=0))
+    pairs = zip(distances, np.std(was.outputs, axis=0), strict=True)
+    return float(max(100 * distance / (spread or distance or 1) for distance, spread in pairs))
 
 
 def _sign(quantity: str) -> int:
@@ -147,7 +148,7 @@ def _figures(report: Report, budget: Budget) -> Iterator[tuple[str, _Figure]]:
         yield FMAX, _Figure(report.route.fmax_mhz, budget.fmax_tolerance_percent)
     for name, heading in RESOURCES.items():
         yield heading, _Figure(getattr(report.synthesis.total, name), budget.area_tolerance_percent)
-        for block, area in report.synthesis.blocks.items():
+        for block, area in report.synthesis.blocks.items() if report.cosim else []:
             yield f"{heading} in {block}", _Figure(getattr(area, name), None)
     # Where several reports give the same figure, the worst comes last and so is the one kept.
     yield from sorted(_vendor_figures(report, budget), key=lambda it: _sign(it[0]) * it[1].value)
@@ -199,7 +200,8 @@ def allowance(change: Change) -> str:
     if change.tolerance_percent is None:
         return ""
     if change.floor > change.tolerance_percent * (change.old or 0) / 100:
-        return f"{change.floor:.3g} {'points' if '(%' in change.quantity else 'degrees'}"
+        unit = "degree" if change.quantity.endswith("(degrees)") else "point"
+        return f"{change.floor:.3g} {unit}{'' if change.floor == 1 else 's'}"
     return f"{change.tolerance_percent:g} %"
 
 

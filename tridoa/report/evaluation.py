@@ -37,7 +37,8 @@ class Score(_Data):
             over, unit = self.hardware > self.keras * (1 + allowed / 100 + 1e-6), "%"
         else:
             allowed = budget.accuracy_tolerance_percent if allowed is None else allowed
-            over, unit = self.keras - self.hardware > allowed + 1e-9, "points"
+            over = self.keras - self.hardware > allowed + 1e-9
+            unit = "point" if allowed == 1 else "points"
         if not over:
             return None
         return (
@@ -65,7 +66,7 @@ class Evaluation(_Data):
     """`outputs` are the hardware's, for an even sample of the inputs that have this digest."""
 
     inputs_digest: str
-    outputs: list[float]
+    outputs: list[list[float]]
     score: Score | None = None
     ranges: list[LayerRange] = []
 
