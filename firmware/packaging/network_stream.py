@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, Mux, ResetSignal, Signal
+from amaranth import C, Cat, ClockDomain, ClockSignal, Instance, Module, Mux, ResetSignal, Signal
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out, Signature
 
@@ -96,6 +96,7 @@ class NetworkStream(Block):
         pins = {"i_ap_clk": self.aclk, "i_ap_rst": ~self.aresetn, "i_features": features}
         pins |= {"i_ap_start": start, "i_features_ap_vld": start, "o_ap_ready": ready}
         pins |= {"o_ap_done": results.w_en, "o_ap_idle": Signal(name="idle")}
+        outputs = []
         for index in range(self.sent.size):  # HLS may give an output before ap_done
             name = f"result_{index}"
             result, valid = Signal(form.width, name=name), Signal(name=f"{name}_valid")
@@ -103,7 +104,8 @@ class NetworkStream(Block):
             pins |= {f"o_{name}": result, f"o_{name}_ap_vld": valid}
             with m.If(valid):
                 m.d.sync += held.eq(result)
-            m.d.comb += results.w_data.word_select(index, form.width).eq(Mux(valid, result, held))
+            outputs.append(Mux(valid, result, held))
+        m.d.comb += results.w_data.eq(Cat(outputs))
         m.submodules.network = Instance(self.name, **pins)
         self._send(m, results, lasts)
         return m
@@ -139,10 +141,10 @@ class NetworkStream(Block):
         sink, sent = self.m_axis, self.sent
         beat = Signal(range(max(sent.beats, 2)), name="beat_out")
         slots = Signal(sent.beats * sent.stream_bits, name="slots")
-        for index in range(sent.size):
-            code = results.r_data.word_select(index, sent.format.width)
-            extended = code.as_signed() if sent.format.signed else code
-            m.d.comb += slots.word_select(index, sent.slot_bits).eq(extended)
+        width, spare = sent.format.width, sent.slot_bits - sent.format.width
+        codes = (results.r_data[index * width :][:width] for index in range(sent.size))
+        extended = (Cat(c, (c[-1] if sent.format.signed else C(0)).replicate(spare)) for c in codes)
+        m.d.comb += slots.eq(Cat(extended))
         passing, ending = sink.tvalid & sink.tready, beat == sent.beats - 1
         m.d.comb += [
             sink.tvalid.eq(results.r_rdy & lasts.r_rdy),

@@ -62,8 +62,11 @@ class Affine:
         weight = Exact(*dyadic(self.weight))
         reach = x.reach() * weight.reach() * (len(self.weight) if self.dense else 1)
         a, b = _room(x.codes, reach), _room(weight.codes, reach)
-        product = Exact(a @ b if self.dense else a * b, x.fraction + weight.fraction)
-        return product.plus(Exact(*dyadic(self.bias)))
+        if self.dense and reach < 2**53:  # float64 holds every partial sum, and BLAS is faster
+            codes = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
+        else:
+            codes = a @ b if self.dense else a * b
+        return Exact(codes, x.fraction + weight.fraction).plus(Exact(*dyadic(self.bias)))
 
     def format_after(self, source: Format) -> Format:
         """The narrowest format that holds the result of any input in `source`."""

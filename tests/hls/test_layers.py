@@ -12,9 +12,10 @@ from qkeras.pruning import MagnitudePruner
 
 from tridoa.base.errors import TridoaError
 from tridoa.config.hls import Hls
+from tridoa.convert import weight_bits
 from tridoa.hls import project
 from tridoa.hls.converting import narrowing
-from tridoa.hls.proving import own_predictions, vectors
+from tridoa.hls.proving import own_predictions, qkeras_check, vectors
 from tridoa.hls.proving.exact import Exact
 from tridoa.hls.reading import load
 
@@ -150,3 +151,14 @@ def test_predictions_show_a_scale_axis_that_the_file_has_lost(models):
         else:
             with pytest.raises(TridoaError, match=r"not give your predictions.*scale_axis"):
                 check(path, predictions, inputs)
+
+
+def test_narrowed_weights_are_the_same_in_keras_and_in_exact_arithmetic(models):
+    bits = "quantized_bits(8,0)"
+    first = QDense(5, kernel_quantizer=bits, bias_quantizer=bits, activation="quantized_relu(6,1)")
+    path = models.save(7, first, QDense(2, kernel_quantizer=bits, use_bias=False))
+    conversion = models.convert(path, "ap_fixed<8,2>")
+    narrow = weight_bits.narrowest(conversion.loaded, lambda layers: True)
+    codes = vectors.for_network(conversion.network, 200)
+    assert weight_bits.in_words(narrow) == "2, 2"
+    assert qkeras_check.compare(narrow, conversion.network.input_format, codes).largest == 0

@@ -428,9 +428,8 @@ def test_a_network_s_accuracy_is_gated_or_else_its_outputs(design, tmp_path):
     def build(outputs, hardware=None, keras=None, digest="x", metric="accuracy (%)", **options):
         figures = {"metric": metric, "keras": keras or hardware, "hardware": hardware}
         score = hardware and Score(rule="", rows=9, **figures)
-        options["evaluation"] = Evaluation(
-            inputs_digest=digest, outputs=[[each, 7] for each in outputs], score=score
-        )
+        rows = [[each, 7] for each in outputs]
+        options["evaluation"] = Evaluation(inputs_digest=digest, outputs=rows, score=score)
         checked = model.NetworkRun(simulator="V 5", vectors=9, mismatches=0, latency_clocks=8)
         return assemble.build_network(Config(), design, "tridoa_core", checked, tmp_path, **options)
 
