@@ -42,6 +42,8 @@ def pairs(signal):
         ("CH3 (Ex),CH1 (Ey),CH2 (Ez)", "xyz"),
         ("CH1 [z],CH2 [x],CH3 [y]", "zxy"),
         ("ch1_Ez (mV),ch2_Ey (mV),ch3_Ex (mV)", "zyx"),
+        ("CH3 (EW),CH1 (NS),CH2 (Up)", "xyz"),
+        ("antZ1,antX2,antY3", "zxy"),
         ("SN1043,SN977,SN1102", "xyz"),
         ("ant3,ant1,ant2", "xyz"),
         ("Channel 3,Channel 1,Channel 2", "zxy"),
@@ -89,6 +91,11 @@ def test_a_name_is_no_time(tmp_path, csv, read, refused, signal, header):
         assert (read(path, channels="1,2,3", **RATE).counts == signal).all()
 
 
+def test_units_listed_in_a_comment(csv, read, signal, same_signal):
+    path = csv("# units: V, mV, V\nx,y,z", signal * [1, 1000, 1])
+    same_signal(read(path, **RATE).counts, signal)
+
+
 def test_one_axis_out_of_place_is_refused(csv, refused, signal):
     refused(csv("Ez,loop1,loop2", signal), "order in doubt; give --channels", **RATE)
 
@@ -111,7 +118,13 @@ def test_real_and_imaginary_parts_by_initial(csv, read, pairs, header):
 
 
 @pytest.mark.parametrize(
-    "header", ["x1,y1,z1,x2,y2,z2", "a0,b0,c0,a90,b90,c90", "uc,vc,wc,us,vs,ws"]
+    "header",
+    [
+        "x1,y1,z1,x2,y2,z2",
+        "a0,b0,c0,a90,b90,c90",
+        "uc,vc,wc,us,vs,ws",
+        "a_mag,a_arg,b_mag,b_arg,c_mag,c_arg",
+    ],
 )
 def test_names_that_pair_otherwise_are_refused(csv, refused, pairs, header):
     refused(csv(header, pairs[..., 0], pairs[..., 1]), "cannot tell which", **TUNED)
@@ -144,6 +157,7 @@ def test_days_are_not_taken_for_seconds(csv, read, refused, signal, first, rate)
         ("Time zone: UTC+2\nTime,x,y,z", NOON),
         ("Time zone,+02:00\nTime,x,y,z", NOON),
         ("Time (EET),x,y,z", None),
+        ("time_eet,x,y,z", None),
         ("Local time,x,y,z", None),
         ("Time system: GPS\nTime,x,y,z", None),
     ],
@@ -192,7 +206,14 @@ def test_time_runs_on_through_a_leap_second(tmp_path, csv, read, signal, form):
 
 
 @pytest.mark.parametrize(
-    "setting", ["Gain,1,2,1", "Deskew (ns),0,0,3", "Invert,Off,On,Off", "XOrg:,0,0,1e-5"]
+    "setting",
+    [
+        "Gain,1,2,1",
+        "gain_x = 1\ngain_y = 2",
+        "Deskew (ns),0,0,3",
+        "Invert,Off,On,Off",
+        "XOrg:,0,0,1e-5",
+    ],
 )
 def test_what_differs_between_channels_and_is_not_applied_is_refused(csv, refused, signal, setting):
     refused(csv(f"{setting}\nx,y,z", signal), f"{setting[:4]}|not sampled together", **RATE)

@@ -370,3 +370,12 @@ def test_complex_cells(tmp_path, read, signal, separator, cell, timed):
     wanted = read(values, centre_frequency_hz=1e6, sample_rate_hz=1e3)
     assert found.rate == wanted.rate and found.gaps == wanted.gaps == [7]
     assert (found.counts == wanted.counts).all()
+
+
+def test_a_unit_may_change_from_cell_to_cell(table, read, refused, signal, same_signal):
+    def change(unit):
+        return edit_line(1500, lambda line: f"{signal[1498, 0]} {unit},{line.partition(',')[2]}")
+
+    layout = "x,y,z\n", "{a} V,{B} mV,{c}V\n"
+    same_signal(read(table(*layout, change("mV")), **RATE).counts, signal)
+    refused(table(*layout, change("mA")), "line 1500: .* is in mA", **RATE)

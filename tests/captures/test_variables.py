@@ -193,3 +193,12 @@ def test_a_background_may_have_another_format(tmp_path, read, refused, signal):
     for main, quiet in ((signal * 1e-5, signal), (signal, signal * 1e-5)):
         with open_capture(main, sample_rate_hz=1e6) as like:
             refused(quiet, "the background: it and the capture must both hold counts", like=like)
+
+
+def test_one_compressed_chunk_fits_the_cache(tmp_path):
+    values = np.zeros((3, 2**19), np.int16)
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file.create_dataset("e", data=values, chunks=(1, 2**19), compression="gzip")
+    with open_capture(tmp_path / "x.h5", **RATE):
+        opened = h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_DATASET)
+        assert max(each.get_access_plist().get_chunk_cache()[1] for each in opened) >= values.nbytes

@@ -28,6 +28,7 @@ _ISO = re.compile(
 )
 _ZONE = re.compile(
     r"(?<![A-Za-z])((?i:utc?|gmt) ?[-+][\d:.]+|[-+]\d\d:?\d\d|(?i:local|gps|tai)|TT|TDB"
+    r"|(?<=[Tt]ime[_ ])(?!gmt)[a-z]{2,3}t"
     r"|(?!UTC|GMT|START)[A-Z]{2,4}T|[ECMP]T|(?!Date)[A-Z][a-z]+/[A-Z][a-z]+)(?![A-Za-z])"
 )
 _DATE_FORMS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %m %Y", "%m %d %Y")

@@ -113,7 +113,7 @@ def _tuned(
 ) -> tuple[Recording, float | None]:
     """Unfolded and with its centre, if it is complex."""
     if not recording.is_complex:
-        for each in recording.stated.get("centre", [])[:1]:
+        for each in [s for s in recording.stated.get("centre", ()) if np.any(s.value)][:1]:
             log.warning(
                 "it states %s, but its samples are real, so frequencies count from 0 Hz; "
                 "behind a mixer, set instrument.offset_hz",

@@ -26,7 +26,7 @@ EDGE_BINS = 8  # at each end, where the window and the sum over three bins wrap 
 # between the samples.
 HEADROOM = 0.5
 FRINGE = 4  # real samples at each end of a frame, where the kernel rings and the window is nil
-BATCH_SAMPLES = 2**15
+BATCH_SAMPLES = 2**16
 
 
 def unfolded(recording: Recording) -> Recording:

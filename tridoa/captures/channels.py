@@ -176,7 +176,7 @@ def _in_one_unit(antennas: Sequence[Column]) -> list[Column]:
     if logarithmic := [unit for unit in given if units.plain(unit).startswith("db")]:
         raise TridoaError(f"samples in {logarithmic[0]} are powers, and have lost their phase")
     bases = {factor and factor[0] for factor in factors}
-    if len(bases) > 1:
+    if len(bases) > 1 or "s" in bases:
         raise TridoaError(f"its channels are in {listed(given)}, which cannot be compared")
     base = next(iter(bases), None)
     if base is None and len({unit.lower() for unit in given}) > 1:

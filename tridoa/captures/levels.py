@@ -20,10 +20,12 @@ from tridoa.captures.range_scan import (
     RangeScan,
     chunk_at,
     scan,
+    without_fills,
 )
 from tridoa.captures.recording import Recording, Values, blank, flattened
 from tridoa.results.flags import Flag
 
+PIECE = 2**14  # samples, which stay in the cache between steps
 RUN = 128  # samples that are scaled at once, and looked at singly only if one is spoilt
 _CLIPPED, _GAP = int(Flag.CLIPPED), int(Flag.GAP)
 FLOAT_PEAK = 8000 / 8192  # of full scale
@@ -61,9 +63,8 @@ class Levels(NamedTuple):
             usable = values.dtype == np.int16 and values.flags.c_contiguous and values.flags.aligned
             return values if usable else np.array(values, np.int16, order="C"), None
         counts, marks = np.empty(values.shape, self.dtype), np.zeros(len(values), np.uint8)
-        piece = 2**14  # stays in the cache between steps
-        for start in range(0, len(values), piece):
-            part = slice(start, start + piece)
+        for start in range(0, len(values), PIECE):
+            part = slice(start, start + PIECE)
             self.round(self.scaled(values[part], marks[part], over_range), counts[part])
         return counts, marks if marks.any() else None
 
@@ -224,9 +225,8 @@ def _fitted(recording: Recording, found: RangeScan, adc: Adc) -> Levels:
     low, high = float(bounds[0].min()), float(bounds[1].max())
     rails = _rails(found, codes, low, high)
     if codes is None:
-        zero = _mean(recording, bounds)
-        if recording.is_complex and low < 0:
-            zero[:] = 0  # to take off the mean of I and Q together would add a line at the centre
+        # To take off the mean of I and Q together would add a line at the centre.
+        zero = np.zeros(3) if recording.is_complex and low < 0 else _mean(recording, bounds)
         swing = float(abs(bounds - zero).max())
         gain = FLOAT_PEAK * adc.half / swing if swing > 1e-30 else 1.0
         column = recording.columns[0]
@@ -283,10 +283,11 @@ def _rails(found: RangeScan, codes: np.dtype[Any] | None, low: float, high: floa
 
 
 def _mean(recording: Recording, bounds: Bounds) -> NDArray[np.float64]:
-    """Each channel's DC level, from a few chunks spread through the capture."""
+    """Each channel's DC level, from a few runs spread through the capture."""
     total, count = np.zeros(3), np.zeros(3)
-    for start in range(0, recording.samples, max(CHUNK, recording.samples // 8)):
-        lanes = chunk_at(recording, start).T.astype(np.float64, order="C")
+    for start in range(0, recording.samples, max(PIECE, recording.samples // 8)):
+        values = without_fills(recording.read(start, min(start + PIECE, recording.samples)))
+        lanes = values.T.astype(np.float64, order="C")
         lanes.clip(bounds[0, :, None], bounds[1, :, None], out=lanes)
         total += np.nansum(lanes, axis=1)
         count += np.isfinite(lanes).sum(1)

@@ -16,13 +16,15 @@ Pairs = dict[str, tuple[int, int]]  # each channel's name, and the places of its
 PARTS = [("in[ _-]?phase", "quadrature"), ("real", "imag(?:inary)?"), ("re", "im")]
 PARTS += [("i", "q"), ("r", "i")]
 _PART = re.compile(r"(?i)(?<![a-z])(?:(re|real|i)|im|imag|q)(?![a-z])")
+_POLAR = re.compile(r"(?i)(?<![a-z])(mag|magnitude|abs|phase|angle|arg|sin)(?![a-z])")
 _NUMBERED = re.compile(r"(?i)(?:c|ch|chan|channel)[ _-]?(\d+)v?|channel ([a-h])")
 
 
 def axes(names: Sequence[str]) -> list[str]:
     """For each name the axis that it states, as in Ex, adc_y or CH1 (Ez), or else nothing."""
     lowered = [name.lower() for name in names]
-    found = [{*re.findall(r"(?<![a-z])[ebhv]?([xyz])(?![a-z])", name)} for name in lowered]
+    spaced = [re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names]
+    found = [{*re.findall(r"(?<![a-z])[ebhv]?([xyz])(?![a-z])", name)} for name in spaced]
     if len({re.sub("[xyz]", "*", name) for name in lowered}) == 1:  # antx, anty and antz
         differing = ({*letters} == {*"xyz"} for letters in zip(*lowered, strict=True))
         place = next((n for n, differs in enumerate(differing) if differs), None)
@@ -39,7 +41,10 @@ def order(names: Sequence[str]) -> list[int]:
         return sorted(range(3), key=lambda n: stated[n] or spare)
     if any(axis not in ("", own) for axis, own in zip(stated, "xyz", strict=True)):
         raise TridoaError(f"the names {listed(names)} leave the order in doubt; give --channels")
-    found = [_NUMBERED.fullmatch(units.split(name)[0]) for name in names]
+    bare = [
+        name for name, unit in map(units.split, names) if units.plain(unit or "v") in units.SIGNALS
+    ]
+    found = [_NUMBERED.fullmatch(name) for name in bare]
     keys = [(each[1] or each[2]).lower().zfill(9) for each in found if each]
     return sorted(range(3), key=keys.__getitem__) if len(keys) == 3 else [0, 1, 2]
 
@@ -94,6 +99,7 @@ def pairs(names: Sequence[str]) -> Pairs:
     half, stated, parts = len(names) // 2, axes(names), map(_PART.search, names)
     if (
         any(part and bool(part[1]) == n % 2 for n, part in enumerate(parts))
+        or any(map(_POLAR.search, names))
         or stated[::2] != stated[1::2]
         or likeness(names[:half], names[half:]) > likeness(names[::2], names[1::2]) + 0.1 * half
     ):

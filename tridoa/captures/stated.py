@@ -24,14 +24,16 @@ from tridoa.captures.recording import Recording, Statement, Values, blank, liste
 
 _STEP = r"sampl(e|ing)(interval|period)|increment|[xt]incr?|delta[xt]|dt|timestep|tinterval"
 _OFFSET = r"start|starttime|t0|tstart|xorg|xorigin|xzero"  # under these a number is a start too
+_CHANNEL = r"(ch(an(nel)?)?\d?|[eb]?[xyz])"
 MEANINGS = {  # by the label in lower case, without spaces or a unit
     "rate": rf"sampl(e|ing)(rate|frequency|freq)|samprate|fs|srate|rate|{_STEP}",
     "centre": r"(cent(re|er)|carrier|tuning|lo|rf)(frequency|freq)|fc|fcent(re|er)",
     "start": rf"(utc)?({_OFFSET}|(start)?(date|datetime)|time(coverage)?start|time(stamp)?|utc)"
     r"(utc|local|gps|tai)?",
     "zone": r"time(zone|scale|system)|tz|utcoffset",
-    "gain": r"(channel)?(gain|scale|scalefactor|sensitivity|attenuation)s?(db)?",
-    "skew": r"(channel|cable)?(delay|skew|deskew|timeoffset|phaseoffset|polarity|invert(ed)?)s?",
+    "gain": rf"{_CHANNEL}?gains?{_CHANNEL}?(db)?|(scale|scalefactor|sensitivity|attenuation)s?",
+    "skew": rf"{_CHANNEL}?((cable)?delay|(de)?skew|(time|phase)offset|polarity|invert(ed)?)s?"
+    f"{_CHANNEL}?",
 }
 _FREQUENCIES = {  # the name of each, how its parts are described, its option, and its tolerance
     "rate": ("sample rate", "sampled at", "--sample-rate", 1e-3),
@@ -198,8 +200,9 @@ def check_applied(recording: Recording) -> None:
         values: dict[str, set[object]] = {}
         for each in recording.stated.get(key, ()):
             words = texts(each.value) or np.ravel(each.value).tolist()
-            own = values.setdefault(_key(each.label), set())
-            own.update(words if each.source or len(words) > 1 else ())
+            name = re.sub(rf"^{_CHANNEL}|(?<!dela)(?<!it){_CHANNEL}$", "", _key(each.label))
+            own = values.setdefault(name, set())
+            own.update(words if each.source or len(words) > 1 or name != _key(each.label) else ())
             if len(own) > 1:
                 remedy = "apply it to the samples, or put it in an antenna file, and remove it"
                 if key == "gain" and recording.variable:

@@ -103,9 +103,10 @@ def _are_seconds(clock: Clock, steps: Steps) -> bool:
     if steps.step is None or first > 1e8:
         return first < 5e9  # beyond that lie milliseconds since 1970
     doubt = max(steps.doubt, 1e-9)
-    as_seconds, as_days = (_simplest_hz(steps.step * s, doubt)[1] for s in (1, DAY_S))
+    ticks = (DAY_S, 3600) if first > 1e5 * steps.step else (DAY_S,)  # if it is a time of day
+    as_seconds, *others = (_simplest_hz(steps.step * s, doubt)[1] for s in (1, *ticks))
     # Far from 0, the rate must be rounder by seconds than by days. Near it, just not the reverse.
-    return as_seconds < as_days if first > 1000 else not as_days < min(as_seconds, 4)
+    return as_seconds < others[0] if first > 1000 else not min(others) < min(as_seconds, 4)
 
 
 def _rate_hz(
@@ -178,7 +179,8 @@ def _stamped(line: Timeline, clock: Clock, steps: Steps | None, samples: int) ->
         anchors, found = clock.starts, clock.read(0, len(clock.starts))
         late = np.diff(found) * np.float64((clock.tick_s or np.nan) * rate_hz) - np.diff(anchors)
         breaks = anchors[1:][~(abs(late) < max(0.5, 1e-9 * rate_hz))]
-        if clock.is_assumed and (late < -0.5).any():  # in seconds, the snapshots would overlap
+        # Seconds are not credible for what may be days, or if the snapshots would overlap.
+        if clock.is_assumed and (1e4 < _first_s(clock) < 1e8 or (late < -0.5).any()):
             clock = clock._replace(tick_s=None)
     else:
         anchors, breaks = np.append(0, steps.breaks), steps.breaks

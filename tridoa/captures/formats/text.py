@@ -26,6 +26,7 @@ from tridoa.captures.recording import Column, Options, Recording, Statement, Val
 BATCH_ROWS = 2**14
 DAY_NS = 86400 * utc.SECOND
 LARGE = 1e8  # floating point would hold stamps since some epoch only to a quarter of a microsecond
+_OFFSET = r"(?:UTC|GMT) ?[-+][\d:]+"
 _NO_NUMBERS = str.maketrans(dict.fromkeys("0123456789+-.,;|", " "))
 
 
@@ -68,11 +69,11 @@ def _find_times(layout: Layout, zone: str) -> list[Statement]:
     for place in layout.places:
         column, cell = layout.columns[place], layout.samples[0].cell(place)
         if CLOCK.fullmatch(cell):
-            above = " ".join(
-                row.cell(p) for row in layout.preamble[-2:] for p in (place, place - 1)
+            near = [row.cell(p) for row in layout.preamble[-2:] for p in (place, place - 1)]
+            offsets = re.findall(_OFFSET, " ".join([*near, layout.samples[0].cell(place + 1)]))
+            layout.zone = (
+                utc.zone_of(f"{column.name} {column.unit}") or zone or "".join(offsets[:1])
             )
-            own = utc.zone_of(f"{column.name} {column.unit}") or zone
-            layout.zone = own or "".join(re.findall(r"(?:UTC|GMT) ?[-+][\d:]+", above)[:1])
             layout.columns[place] = Column("time", "ns")
             date, time = _stamp(layout.samples[0], place)
             found += [

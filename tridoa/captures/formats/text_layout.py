@@ -21,6 +21,7 @@ _WITH_UNIT = re.compile(r"(.*[\d.\u221e]) ?([^\W\d_]+(?:/m)?)")
 _PART = r"(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)"
 _COMPLEX = re.compile(rf"(?:[-+]?{_PART}[-+]{_PART}?|[-+]?{_PART}|[-+]?)[ij]")
 _BRACKETED = re.compile(r"\(([-+.\deinfa]+j)\)")
+DECIMAL = ("SIGNED", "UNSIGNED", "REAL", "DECIMAL")
 ILA_COLUMNS = ("Sample in Buffer", "TRIGGER")  # that Vivado's logic analyser adds to the probes
 
 
@@ -44,8 +45,17 @@ class _Unbracketed:
         return _BRACKETED.sub(r"\1", line) if "j)" in line and len(line) < limit else line
 
 
+def _radixes(row: Row) -> list[str]:
+    """The cells of a row such as `Radix - UNSIGNED,SIGNED,HEX`. Nothing for another row."""
+    cells = [cell.upper().replace("RADIX -", "").strip() for cell in row.cells]
+    is_known = all(cell in (*DECIMAL, "HEX", "BINARY", "OCTAL", "ASCII") for cell in cells)
+    return cells if is_known or row.cell(0).upper().startswith("RADIX -") else []
+
+
 def _is_setting(row: Row) -> bool:
-    return row.cell(0).endswith(":") or stated.meaning(row.cell(0)) not in (None, "start")
+    return bool(re.search(r":$|^\W*[Uu]nits? ?[:=]", row.cell(0))) or (
+        stated.meaning(row.cell(0)) not in (None, "start") and bool(re.search(r"\d", row.cell(1)))
+    )
 
 
 class Layout:
@@ -62,13 +72,15 @@ class Layout:
             for place in range(max((len(row.cells) for row in body), default=0))
             if sum(self.is_value(row.cell(place)) for row in body) > DATA_SHARE * len(body)
         ]
-        radix = next((row for row in rows if row.cell(0).upper().startswith("RADIX -")), Row(0, []))
+        radixes = next(filter(None, map(_radixes, rows)), [])
         faults = {
-            place: f"is in radix {cell}; export it as signed decimal"
-            for place, cell in enumerate(radix.cells[1:], 1)
-            if cell.strip().upper() not in ("SIGNED", "UNSIGNED", "REAL")
+            place: f"is in radix {radix}; export it as signed decimal"
+            for place, radix in enumerate(radixes)
+            if radix not in DECIMAL
         }
         self.places = [place for place in self.places if place not in faults]
+        if faults and not self.places:
+            raise TridoaError(f"each column {faults.popitem()[1]}")
         self._indented = sum(not row.cell(0) for row in body) > len(body) / 2
         self.samples = [row for row in rows if self.places and self._is_sample(row)]
         numbering = [[str(n + base) for n in range(len(self.places))] for base in (0, 1)]
@@ -90,7 +102,7 @@ class Layout:
         self.columns = self._columns([*self.places, *faults])
         self.columns |= {p: self.columns[p]._replace(fault=fault) for p, fault in faults.items()}
         for place, (name, *_) in [*self.columns.items()]:
-            if "peak detect" in name.lower() or (radix.cells and name in ILA_COLUMNS):
+            if "peak detect" in name.lower() or (radixes and name in ILA_COLUMNS):
                 del self.columns[place]
         self.places = [place for place in self.places if place in self.columns]
 
@@ -141,7 +153,7 @@ class Layout:
 
     def _columns(self, places: list[int]) -> dict[int, Column]:
         """Names from the last full row that is not one of units or types, and units from below."""
-        rows = [row for row in self.preamble if not _is_setting(row)]
+        rows = [row for row in self.preamble if not (_is_setting(row) or _radixes(row))]
         cells = [[row.cell(place).lstrip("#% ") for place in places] for row in rows]
         full = [n for n, row in enumerate(cells) if all(row[1:]) and not _are_units(row)]
         start = full.pop() if full else -1
@@ -181,6 +193,12 @@ class Layout:
                     found[0] = row.cell(1)
             elif key in ("verticalunits", "yunits", "units", "unit"):
                 found |= {p: row.cell(p) for p in self.places if p and units.factor(row.cell(p))}
+            elif inline := re.fullmatch(r"(?i)\W*units? ?[:=](.+)", " ".join(row.cells)):
+                words = inline[1].replace(",", " ").split()
+                if len(words) > 2 and all(
+                    map(units.factor, words)
+                ):  # one for each column, or for each but the time
+                    found |= dict(zip(self.places[::-1], words[::-1], strict=False))
         return found
 
 
