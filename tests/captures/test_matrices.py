@@ -7,7 +7,7 @@ import pytest
 from cdflib import cdfepoch, cdfwrite
 
 from tridoa import TridoaError
-from tridoa.captures.matrices import open_matrices
+from tridoa.captures import open_matrices
 
 _FIELDS = np.random.default_rng(0).normal(size=(4, 5, 3, 8, 2)).view(complex)[..., 0]
 MATRICES = _FIELDS @ _FIELDS.conj().swapaxes(2, 3) / 8

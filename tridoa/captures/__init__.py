@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,9 +29,10 @@ from tridoa.captures.levels import Adc, find_levels
 from tridoa.captures.recording import Options, Recording
 
 if TYPE_CHECKING:
+    from tridoa.captures.matrices import SpectralMatrices
     from tridoa.config.instrument import Instrument
 
-__all__ = ["READERS", "Block", "Capture", "Source", "open_capture"]
+__all__ = ["READERS", "Block", "Capture", "Source", "open_capture", "open_matrices"]
 
 File = str | os.PathLike[str]
 Source = File | Sequence[File] | NDArray[Any]
@@ -101,6 +102,40 @@ def open_capture(
             capture.match(like)
         capture.files = files.pop_all()
     return capture
+
+
+def open_matrices(
+    source: Any,
+    *,
+    variable: str | Sequence[str] | None = None,
+    channels: str | Sequence[str | int] | None = None,
+    average: float | None = None,
+    start_time: str | datetime | np.datetime64 | None = None,
+) -> SpectralMatrices | None:
+    """The matrices in a file or in a mapping of arrays, or None if it holds a waveform.
+
+    They are the array called `matrices`, or the `variable` whose shape ends in (3, 3). Two
+    variables may be named, if their names say that they are the real and the imaginary part.
+    """
+    paths = _paths(source)
+    is_file = len(paths) == 1 and formats.by_suffix(paths[0]) in ("npz", "hdf5", "netcdf", "cdf")
+    if not (is_file or isinstance(source, Mapping)):
+        return None
+    from tridoa.captures import matrices
+
+    name, start = (
+        name_of(paths, "the matrices"),
+        None if start_time is None else utc.given(start_time),
+    )
+    with formats.opening(name) as files:
+        kind, stored = (
+            formats.variables(paths[0], files) if paths else ("array", in_memory.variables(source))
+        )
+        if (notes := matrices.among(stored, listing(variable))) is None:
+            return None
+        found = matrices.SpectralMatrices(name, kind, notes, listing(channels), average, start)
+        found.files = files.pop_all()
+    return found
 
 
 def _paths(source: Any) -> list[Path]:

@@ -77,7 +77,7 @@ def convert(
         spectra *= _half_sample_on(length // 2)
         _weave(real.reshape(frames, -1), fft.irfft(spectra, length // 2, overwrite_x=True))
         if levels.round(real, counts[part]):
-            over = (abs(real) > half - 1).reshape(frames, length, 3).any(2)[:, FRINGE:-FRINGE]
+            over = abs(real).reshape(frames, length, 3)[:, FRINGE:-FRINGE].max(2) > half - 1
             marks[part].reshape(-1, length)[:, FRINGE:-FRINGE][over] |= np.uint8(Flag.CLIPPED)
     return counts, marks if marks.any() else None
 

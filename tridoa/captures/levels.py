@@ -84,17 +84,11 @@ class Levels(NamedTuple):
         """Fill in counts as the core takes them, and say whether any were out of range."""
         half, step = self.adc.half, 1 << self.adc.shift
         # The core flags its rails, so only the ADC's own samples may reach them.
-        ends = (
-            (-half * step, (half - 1) * step, 1)
-            if self.zero is None
-            else (1 - half, half - 2, step)
-        )
-        return _round(
-            scaled.reshape(-1),
-            *np.array(ends, np.float32),
-            self.dtype == np.int16,
-            counts.reshape(-1),
-        )
+        low, high = np.array([1 - half, half - 2], np.float32)
+        if self.zero is None:
+            (low, high), step = np.array([-half, half - 1], np.float32) * step, 1
+        is_whole = self.dtype == np.int16
+        return _round(scaled.reshape(-1), low, high, np.float32(step), is_whole, counts.reshape(-1))
 
     @property
     def counts_per_unit(self) -> float:

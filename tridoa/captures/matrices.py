@@ -5,13 +5,10 @@ Entry i, j of a matrix is the mean of E_i conj(E_j). There is one for each time 
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from datetime import datetime
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +18,9 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.captures import formats, names, stated, timeline, units, variables
 from tridoa.captures.attributes import validity
-from tridoa.captures.formats import in_memory
 from tridoa.captures.range_scan import without_fills
 from tridoa.captures.recording import Column, Instants, Recording, Values, texts
-from tridoa.captures.variable import POINTERS, SCALE_KEYS, Notes, nearest
+from tridoa.captures.variable import POINTERS, SCALE_KEYS, Notes, Variable, nearest
 
 ASYMMETRY = 1e-3  # of the trace: rounding leaves less, even in four digits
 INDEFINITE = 0.02  # of the trace: an eigenvalue further below 0 is no rounding of a mean of powers
@@ -37,42 +33,17 @@ class MatrixBlock(NamedTuple):
     missing: NDArray[np.bool_]  # (times, frequencies): NaN, a fill value, or impossible
 
 
-def open_matrices(
-    source: Any,
-    *,
-    variable: str | Sequence[str] | None = None,
-    channels: str | Sequence[str | int] | None = None,
-    average: float | None = None,
-    start_time: str | datetime | np.datetime64 | None = None,
-) -> SpectralMatrices | None:
-    """The matrices in a file or in a mapping of arrays, or None if it holds a waveform.
-
-    They are the array called `matrices`, or the `variable` whose shape ends in (3, 3). Two
-    variables may be named, if their names say that they are the real and the imaginary part.
-    """
-    paths = [Path(source)] if isinstance(source, str | os.PathLike) else []
-    name, wanted = formats.name_of(paths, "the matrices"), formats.listing(variable)
-    with formats.opening(name) as files:
-        if isinstance(source, Mapping):
-            kind, stored = "array", in_memory.variables(source)
-        elif paths and formats.by_suffix(paths[0]) in ("npz", "hdf5", "netcdf", "cdf"):
-            kind, stored = formats.variables(paths[0], files)
-        else:
-            return None
-        everything = variables.unpacked(stored)
-        chosen = [variables.named(each, everything) for each in wanted]
-        chosen = chosen or [v for v in everything if v.leaf.lower() == "matrices"]
-        is_named = any(v.leaf.lower() == "matrices" for v in chosen)
-        if not (is_named or any(v.array.shape[1:][-2:] == (3, 3) for v in chosen)):
-            return None
-        chosen = variables.as_one(chosen) or chosen
-        if len(chosen) > 1:
-            raise TridoaError("name one array with --variable, or two named like asm_re and asm_im")
-        start = None if start_time is None else utc.given(start_time)
-        notes = Notes(chosen[0], everything)
-        found = SpectralMatrices(name, kind, notes, formats.listing(channels), average, start)
-        found.files = files.pop_all()
-    return found
+def among(stored: Sequence[Variable], wanted: Sequence[str]) -> Notes | None:
+    """The matrices among a file's arrays, with what is said of them."""
+    everything = variables.unpacked(stored)
+    chosen = [variables.named(each, everything) for each in wanted]
+    chosen = chosen or [v for v in everything if v.leaf.lower() == "matrices"]
+    if not any(v.leaf.lower() == "matrices" or v.array.shape[1:][-2:] == (3, 3) for v in chosen):
+        return None
+    chosen = variables.as_one(chosen) or chosen
+    if len(chosen) > 1:
+        raise TridoaError("name one array with --variable, or two named like asm_re and asm_im")
+    return Notes(chosen[0], everything)
 
 
 class SpectralMatrices:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Sequence
 
@@ -91,6 +90,7 @@ def pairs(names: Sequence[str]) -> Pairs:
     """By name, or else side by side unless the names speak against that."""
     if found := stated_pairs(names) or stated_pairs([units.split(name)[0] for name in names]):
         return found
+    import difflib
 
     def likeness(firsts: Sequence[str], seconds: Sequence[str]) -> float:
         both = zip(firsts, seconds, strict=True)

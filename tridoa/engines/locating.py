@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from tridoa.base import machine
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log, task
-from tridoa.captures import Block, Capture, Source, open_capture
-from tridoa.captures.matrices import open_matrices
+from tridoa.captures import Block, Capture, Source, open_capture, open_matrices
 from tridoa.config import Config
 from tridoa.engines import unplugged
 from tridoa.engines.backgrounds import QuietCapture

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
-from tridoa.captures.matrices import SpectralMatrices, open_matrices
+from tridoa.captures import open_matrices
+from tridoa.captures.matrices import SpectralMatrices
 from tridoa.config import Config
 from tridoa.config.core import Core
 from tridoa.config.overrides import changes

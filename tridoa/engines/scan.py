@@ -6,18 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from tridoa.attitude import pointing_of
 from tridoa.attitude.pointing import Pointing, Times
-from tridoa.captures import Capture, Source
-from tridoa.captures.matrices import SpectralMatrices, open_matrices
+from tridoa.captures import Capture, Source, open_matrices
 from tridoa.engines.locating import Watch, prepared, stream
 from tridoa.engines.locator import Locator
 from tridoa.engines.options import Options
 from tridoa.results.rows import Rows
+
+if TYPE_CHECKING:
+    from tridoa.captures.matrices import SpectralMatrices
 
 
 @dataclass(frozen=True)
