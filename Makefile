@@ -31,4 +31,5 @@ setup: .venv/installed
 	$(VENV_PYTHON) -m pip install --quiet --disable-pip-version-check uv
 	$(VENV_PYTHON) -m uv pip install --python $(VENV_PYTHON) --compile-bytecode --editable '.[dev]' \
 		|| $(VENV_PYTHON) -m pip install --editable '.[dev]'
+	$(VENV_PYTHON) -m compileall -q tridoa firmware
 	touch $@
