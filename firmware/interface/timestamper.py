@@ -89,7 +89,8 @@ class Timestamper(Block):
         pulsed = line.enter(Signal(name="pulsed"), line.age(valid), strobe=True)
         m.d.sync += pulsed.eq((edge | unclaimed) & source.tvalid)
 
-        between, align = Signal(init=1), self.pulses.align
+        between = Signal(init=1)
+        align = self.pulses.align
         free = stage(m, align == Align.FREE)
         passing = valid & (~between | free | pulsed)
         opening = passing & between

@@ -1,5 +1,6 @@
 """The form of the generated Verilog, and the identifier that follows it."""
 
+import ast
 import re
 import shutil
 import subprocess
@@ -59,6 +60,28 @@ def test_each_module_says_what_it_does_and_where_it_comes_from(text):
 def test_equal_words_of_a_ram_are_set_by_one_loop(text):
     assert not re.search(r"(\w+\[\d+\] = \d+'h0;\s+){8}", text)
     assert len(re.findall(r"\bfor \(.*\s+\S+ = \d+'[bd]0;", text)) <= 4 * text.count(" [0:")
+
+
+def test_a_ram_has_a_process_for_each_of_a_block_ram_s_two_ports():
+    """Vivado copies a RAM that seems to have more."""
+    text = generated(Config())["tridoa_core.v"]
+    rams = re.findall(r"(\w+) \[0:\d+\];\n(.*?)\n\n", text, re.DOTALL)
+    assert len(rams) > 20
+    assert [name for name, body in rams if body.count("always") > 2] == []
+    no_change = r"if \(\w+\) (sums\[\w+\]) <= \w+;\s+else \w+ <= \1;"
+    assert re.search(no_change, dict(rams)["sums"])
+
+
+def test_no_signal_can_take_its_neighbour_s_name():
+    """In `a, b = Signal(), c`, Amaranth names the signal `b`."""
+    for path in (ROOT / "firmware").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Assign) and isinstance(node.value, ast.Tuple):
+                calls = [each for each in node.value.elts if isinstance(each, ast.Call)]
+                if calls and isinstance(node.value.elts[-1], ast.Name | ast.Attribute):
+                    maker = ast.unparse(calls[-1].func)
+                    named = re.search(r"\b(Signal|stage|delay|delay_strobe|strobe|read)\b", maker)
+                    assert not named, f"{path.name}:{node.lineno}"
 
 
 def test_verilator_has_no_warning(sources, tmp_path):

@@ -1,5 +1,6 @@
 """Random designs: Icarus must make of their Verilog what Amaranth's simulator makes of them."""
 
+import itertools
 import operator
 import random
 import subprocess
@@ -28,7 +29,7 @@ from tridoa.base import toolchain
 from tridoa.firmware.hdl import writer
 from tridoa.firmware.hdl.staging import stage
 
-CLOCKS, OUTPUTS = 30, 24
+CLOCKS, OUTPUTS = 60, 24
 BINARY = [
     getattr(operator, n)
     for n in ["add", "sub", "mul", "and_", "or_", "xor", "eq", "ne", "lt", "le", "gt", "ge"]
@@ -42,7 +43,7 @@ class Tangle(wiring.Component):
     def __init__(self, seed, depth=1):
         self.rng, self.depth, count = random.Random(seed), depth, OUTPUTS if depth else 4
         ports = {f"i{n}": In(self.shape()) for n in range(6)} | {"pair": In(PAIR)}
-        outputs = {f"o{n}": Out(self.shape(12)) for n in range(count)} | {"taps": Out(280)}
+        outputs = {f"o{n}": Out(self.shape(12)) for n in range(count)} | {"taps": Out(400)}
         super().__init__(ports | outputs)
         self.inputs = [getattr(self, name) for name in ports]
         self.outputs = [getattr(self, name) for name in outputs]
@@ -113,8 +114,26 @@ class Tangle(wiring.Component):
                 stage = Signal(shape, name="stage", init=first * (place % 2), reset_less=not resets)
                 m.d.sync += stage.eq(source)
                 taps.append(source := stage)
-        m.d.comb += self.taps.eq(Cat(taps))
-        return taps[3::8]
+        for first, keeps in itertools.product((0, 1, 1), (False, True)):
+            taps.append(Signal(2, name="twin", init=first, reset_less=keeps))
+            m.d.sync += taps[-1].eq(Cat(self.i1, 1, 1)[:2] | 2)
+        return taps
+
+    def rams(self, m):
+        """The words of every kind of read port. Addresses are few, so that they often collide."""
+        words = []
+        for lanes, shares, sees, enabled in itertools.product((1, 2), *[(0, 1)] * 2, range(3)):
+            bits = Cat(self.rng.sample([*Cat(self.inputs)], 10))
+            memory = Memory(shape=4, depth=2, init=[5, 9])
+            m.submodules += memory
+            write = memory.write_port(granularity=4 // lanes)
+            read = memory.read_port(transparent_for=[write] * sees)
+            m.d.comb += [write.addr.eq(bits[0]), read.addr.eq(bits[1 - shares])]
+            m.d.comb += [write.en.eq(bits[2 : 2 + lanes]), write.data.eq(bits[4:])]
+            if enabled:
+                m.d.comb += read.en.eq(~bits[2] if enabled == 1 else bits[9])
+            words.append(read.data)
+        return Cat(words)
 
     def elaborate(self, platform):
         m, self.shared = Module(), []
@@ -133,7 +152,9 @@ class Tangle(wiring.Component):
         shared = Signal(6, init=0b101101)
         m.d.comb += shared[:2].eq(self.value(1))
         m.d.sync += shared[3:5].eq(self.value(1))
-        self.known += [shared, *self.delayed(m)]
+        taps = self.delayed(m)
+        m.d.comb += self.taps.eq(Cat(taps, Mux(was_reset, 0, self.rams(m))))
+        self.known += [shared, *taps[3::8]]
         if self.depth:
             m.submodules.i0 = inner = Tangle(self.rng.random(), self.depth - 1)
             m.d.comb += [port.eq(self.value(1)) for port in inner.inputs[1:]]
@@ -169,7 +190,7 @@ def test_the_verilog_does_what_the_design_does_and_lints_clean(seed, tmp_path):
     assert "stage_delays" in (tmp_path / "tangle.v").read_text()
     inputs, outputs = Cat(design.inputs), Cat(design.outputs)
     # It begins with all inputs at rest, which is when logic in `always @*` would stay X.
-    stimulus = [0] + [rng.getrandbits(len(inputs)) << 1 | (n == 20) for n in range(CLOCKS)]
+    stimulus = [0] + [rng.getrandbits(len(inputs)) << 1 | (n == 50) for n in range(CLOCKS)]
     connected = ""
     for bus, ports in (("i", inputs.parts), ("o", outputs.parts)):
         for place, port in enumerate(ports):

@@ -1,4 +1,8 @@
-"""RAMs as text, in the forms from which synthesis infers them."""
+"""RAMs as text, in the forms of the templates in AMD's synthesis guide, UG901.
+
+Those have one process for each port of a block RAM. So a write and a read that share their address
+are written as one process, in no-change, write-first or read-first form.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,9 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
+from tridoa.firmware.hdl.writer import terms
 from tridoa.firmware.hdl.writer.expressions import extent, literal, part
+from tridoa.firmware.hdl.writer.terms import Term, Wire
 from tridoa.firmware.hdl.writer.units import MemoryPort, Ram, Unit
 
 LOOP_FROM = 8  # equal words in a row
@@ -24,40 +30,72 @@ def attributes(given: Mapping[str, Any]) -> str:
     return f"(* {listed} *) " if given else ""
 
 
-def lines(ram: Ram, unit: Unit) -> Iterator[str]:
+def lines(ram: Ram, unit: Unit, values: Mapping[Wire, Term]) -> Iterator[str]:
+    """`values` are what the module's continuous assignments give its wires."""
     yield f"{attributes(ram.attributes)}reg {extent(ram.width)}{ram.name} [0:{len(ram.words) - 1}];"
     if ram.is_scratch:  # Yosys takes milliseconds to clear each wide word
         yield from ("`ifndef SYNTHESIS", *_contents(ram, unit), "`endif")
     else:
         yield from _contents(ram, unit)
+    reads = [port for port in ram.reads if port.clock]
+    for write in ram.writes:
+        address = values.get(write.address)
+        sharing = (r for r in reads if r.clock is write.clock and values.get(r.address) is address)
+        read = next(sharing, None) if address else None
+        reads = [port for port in reads if port is not read]
+        yield from _process(write, unit, _writing(ram, unit, values, write, read))
+    for read in reads:
+        yield from _process(read, unit, _reading(ram, unit, read, read))
+    for read in (port for port in ram.reads if not port.clock):
+        yield f"assign {unit.names[read.data]} = {_word(ram, unit, read)};"
+
+
+def _process(port: MemoryPort, unit: Unit, body: list[str]) -> list[str]:
+    assert port.clock
+    start = f"always @(posedge {unit.names[port.clock]})"
+    if len(body) == 1:
+        return [f"{start} {body[0]}"]
+    return [f"{start} begin", *(f"  {line}" for line in body), "end"]
+
+
+def _word(ram: Ram, unit: Unit, port: MemoryPort) -> str:
+    return f"{ram.name}[{unit.names.get(port.address, 0)}]"
+
+
+def _writing(
+    ram: Ram, unit: Unit, values: Mapping[Wire, Term], write: MemoryPort, read: MemoryPort | None
+) -> list[str]:
+    """A write, and the read that shares its address."""
+    word, given = _word(ram, unit, write), unit.names[write.data]
+    stores = [f"if ({on}) {word}{bits} <= {given}{bits};" for on, bits in _lanes(write, unit)]
+    if not read:
+        return stores
+    assert read.enable and write.enable
+    taken = unit.names[read.data]
+    otherwise = f"else {taken} <= {word};"
+    if len(stores) == len(ram.writes) == 1:
+        if values[read.enable] is terms.negation(values[write.enable]):
+            return [*stores, otherwise]
+        if read.sees and read.enable in unit.constants:
+            both = f"  {word} <= {given};", f"  {taken} <= {given};"
+            return [f"if ({unit.names[write.enable]}) begin", *both, "end", otherwise]
+    return stores + _reading(ram, unit, read, write)
+
+
+def _reading(ram: Ram, unit: Unit, read: MemoryPort, addressed: MemoryPort) -> list[str]:
+    assert read.enable
     names = unit.names
-
-    def word(port: MemoryPort) -> str:
-        return f"{ram.name}[{names.get(port.address, 0)}]"
-
-    for port in ram.writes:
-        assert port.clock
-        for enable, bits in _lanes(port, unit):
-            store = f"{word(port)}{bits} <= {names[port.data]}{bits};"
-            yield f"always @(posedge {names[port.clock]}) if ({enable}) {store}"
-    for port in ram.reads:
-        if not port.clock or not port.enable:
-            yield f"assign {names[port.data]} = {word(port)};"
-            continue
-        start = f"always @(posedge {names[port.clock]})"
-        if port.enable not in unit.constants:
-            start += f" if ({names[port.enable]})"
-        fetch = f"{names[port.data]} <= {word(port)};"
-        if not port.sees:
-            yield f"{start} {fetch}"
-            continue
-        yield from (f"{start} begin", f"  {fetch}")
-        for write in port.sees:
-            same = f"{names.get(write.address, 0)} == {names.get(port.address, 0)}"
-            for enable, bits in _lanes(write, unit):
-                bypass = f"{names[port.data]}{bits} <= {names[write.data]}{bits};"
-                yield f"  if ({enable} && {same}) {bypass}"
-        yield "end"
+    body = [f"{names[read.data]} <= {_word(ram, unit, addressed)};"]
+    for write in read.sees:
+        same = f"{names.get(write.address, 0)} == {names.get(read.address, 0)}"
+        for on, bits in _lanes(write, unit):
+            bypass = f"{names[read.data]}{bits} <= {names[write.data]}{bits};"
+            body.append(f"if ({on} && {same}) {bypass}")
+    if read.enable in unit.constants:
+        return body
+    if len(body) == 1:
+        return [f"if ({names[read.enable]}) {body[0]}"]
+    return [f"if ({names[read.enable]}) begin", *(f"  {line}" for line in body), "end"]
 
 
 def _lanes(port: MemoryPort, unit: Unit) -> Iterator[tuple[str, str]]:

@@ -28,10 +28,11 @@ def text(unit: Unit) -> str:
     used += [value for each in unit.foreign for value in each.inputs.values()]
     write = Expressions(unit, used)
 
+    values = {each.wire: each.value for each in continuous}
     inner = [wire for wire in unit.names if wire not in unit.ports]
     sections = [
         [f"{_declaration(unit, wire, registers)};{_packing(wire)}" for wire in inner],
-        *([*memories.lines(ram, unit)] for ram in unit.rams),
+        *([*memories.lines(ram, unit, values)] for ram in unit.rams),
         [],
     ]
     for each in continuous:
