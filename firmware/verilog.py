@@ -53,12 +53,15 @@ def identifier_of(texts: dict[str, str]) -> int:
     return int(files.digest(*code)[:8], 16)
 
 
+def design(config: Config, network: Network, first: Settings, identifier: int) -> Core:
+    """The core in Amaranth, without its network."""
+    clocks = network_rtl.latency_clocks(network, config.hls)
+    return Core(config, first, network, network_clocks=clocks, build_id=identifier)
+
+
 def _generated(config: Config, network: Network, first: Settings) -> Path:
     def write(folder: Path) -> None:
-        clocks = network_rtl.latency_clocks(network, config.hls)
-        core = writer.convert(
-            Core(config, first, network, network_clocks=clocks, build_id=_BLANK), TOP
-        )
+        core = writer.convert(design(config, network, first, _BLANK), TOP)
         texts = {f"{TOP}.v": core} | network_rtl.sources(network, config.hls)
         identifier = identifier_of(texts)
         before, after = core.split(f"32'h{_BLANK:x}")

@@ -1,17 +1,21 @@
-"""The packed netlist is simulated beside its source, with hard blocks modelled here."""
+"""The packed netlist is simulated beside its source, with each kind of hard block of the core.
+
+`python -m tridoa.sim.lockstep ecp5` does the same for a whole core, which takes minutes.
+"""
 
 import subprocess
 
 import pytest
 from amaranth import Cat, Module, signed
-from amaranth.back import verilog
 from amaranth.lib.wiring import In, Out
 
 from tridoa.base.parts import Area
+from tridoa.firmware.hdl import writer
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, ram, read, stage, write
-from tridoa.synthesis import ecp5, xilinx, yosys
+from tridoa.firmware.spectrum.banks import Banks
+from tridoa.synthesis import ecp5, gates, xilinx, yosys
 
 
 class Products(Block):
@@ -34,35 +38,27 @@ class Products(Block):
         return m
 
 
-def pins(name, count):
-    return ", ".join(f"{name}{bit}" for bit in reversed(range(count)))
+class Memories(Block):
+    """The core's own RAMs: one that reads on port A too, and one of 36 bits with contents."""
+
+    x: In(96)
+    y: Out(160)
+
+    def elaborate(self, platform):
+        m, x = Module(), self.x
+        m.submodules.banks = banks = Banks(1024)
+        reads, written = banks.gathering.read, banks.gathering.written
+        few = [Cat(x[n : n + 2], x[n + 2].replicate(7)) for n in (0, 3, 6, 9, 12)]
+        m.d.comb += [reads.payload.eq(few[0]), written.payload.bin.eq(few[1])]
+        m.d.comb += [banks.address.eq(few[2]), written.payload.matrix.as_value().eq(x[20:56])]
+        m.d.comb += Cat(reads.valid, written.valid, banks.swap).eq(x[90:])
+        wide = ram(m, "wide", 36, 512, [0x9E3779B97 * n % 2**36 for n in range(1, 513)])
+        write(m, wide, few[3], x[56:92], x[93:].all())
+        words = banks.gathering.word.as_value()[:36], banks.matrix.as_value()[:36]
+        m.d.comb += self.y.eq(Cat(*words, read(m, wide, few[4] ^ x[95])))
+        return m
 
 
-HARD_BLOCKS = f"""
-module MULT18X18D(input {pins("A", 18)}, {pins("B", 18)}, {pins("C", 18)}, SIGNEDA, SIGNEDB,
-    SOURCEA, SOURCEB, CLK0, CE0, RST0, output {pins("P", 36)});
-  parameter REG_INPUTA_CLK = "NONE", REG_INPUTB_CLK = "NONE", REG_OUTPUT_CLK = "NONE";
-  wire signed [18:0] a = {{SIGNEDA & A17, {pins("A", 18)}}};
-  wire signed [18:0] b = {{SIGNEDB & B17, {pins("B", 18)}}};
-  reg signed [18:0] a_q = 0, b_q = 0;
-  reg [35:0] p_q = 0;
-  wire [35:0] p = (REG_INPUTA_CLK == "CLK0" ? a_q : a) * (REG_INPUTB_CLK == "CLK0" ? b_q : b);
-  always @(posedge CLK0) if (CE0 && !RST0) {{a_q, b_q, p_q}} <= {{a, b, p}};
-  assign {{{pins("P", 36)}}} = REG_OUTPUT_CLK == "CLK0" ? p_q : p;
-endmodule
-module DP16KD(input {", ".join(f"{pins(f'DI{p}', 18)}, {pins(f'AD{p}', 14)}" for p in "AB")},
-    {", ".join(f"CE{p}, OCE{p}, CLK{p}, WE{p}, RST{p}, {pins(f'CS{p}', 3)}" for p in "AB")},
-    output {pins("DOA", 18)}, {pins("DOB", 18)});
-  parameter REGMODE_B = "NOREG";
-  reg [17:0] words [0:2047], word = 0, word_q = 0;
-  integer i;
-  initial for (i = 0; i < 2048; i = i + 1) words[i] = 0;
-  always @(posedge CLKA) if (CEA && WEA) words[{{{pins("ADA", 14)}}} >> 3] <= {{{pins("DIA", 9)}}};
-  always @(posedge CLKB) if (CEB) word <= words[{{{pins("ADB", 14)}}} >> 3];
-  always @(posedge CLKB) if (OCEB) word_q <= word;
-  assign {{{pins("DOB", 18)}}} = REGMODE_B == "OUTREG" ? word_q : word;
-endmodule
-"""
 BENCH = """
 module bench;
   reg clk = 0;
@@ -82,14 +78,30 @@ endmodule
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("products")
-    (folder / "top.v").write_text(verilog.convert(Products(), name="top"))
+    (folder / "top.v").write_text(writer.convert(Products(), "top"))
     return folder
 
 
 def simulate(work, text):
     (work / "bench").write_text(text + BENCH)
-    subprocess.run(["iverilog", "-s", "bench", "bench"], cwd=work, check=True, capture_output=True)
+    command = ["iverilog", "-g2012", "-s", "bench", "bench"]
+    subprocess.run(command, cwd=work, check=True, capture_output=True)
     return subprocess.check_output(["vvp", "a.out"], cwd=work, text=True).splitlines()[8:]
+
+
+def packed(source):
+    """The netlist, once it has behaved as its source does."""
+    with yosys.workspace(source) as work:
+        expected = simulate(work, (source / "top.v").read_text())
+        netlist = ecp5.synthesise(work, "top")
+        assert simulate(work, "".join(gates.ecp5_sources(work, "top").values())) == expected
+    assert len(set(expected)) > 200 and "x" not in "".join(expected)
+    return netlist
+
+
+def modes(netlist, kind, *keys):
+    cells = [cell for cell in netlist["top"]["cells"].values() if cell["type"] == kind]
+    return sorted(tuple(cell["parameters"].get(key, "") for key in keys) for cell in cells)
 
 
 def test_each_product_is_one_dsp48_and_no_logic(source):
@@ -98,26 +110,20 @@ def test_each_product_is_one_dsp48_and_no_logic(source):
 
 
 def test_registers_move_into_the_hard_blocks_and_change_nothing(source):
-    with yosys.workspace(source) as work:
-        expected = simulate(work, (source / "top.v").read_text())
-        netlist = ecp5.synthesise(work, "top")
-        script = [f"read_json {ecp5.NETLIST}", "delete =A:blackbox =A:whitebox"]
-        script += ["read_verilog -D NO_INCLUDES +/ecp5/cells_sim.v", "hierarchy -top top"]
-        script += ["delete =DP16KD =MULT18X18D", "proc", "flatten -wb"]
-        script += [f"setparam -unset {name} t:DP16KD" for name in unmodelled(netlist)]
-        script += ["select top", "write_verilog -selected -noattr gates"]
-        yosys.run(script, work, read_verilog=False)
-        assert simulate(work, HARD_BLOCKS + (work / "gates").read_text()) == expected
-    assert len(set(expected)) == len(expected) > 200 and "x" not in "".join(expected)
-
-    def modes(kind, *keys):
-        cells = [cell for cell in netlist["top"]["cells"].values() if cell["type"] == kind]
-        return sorted(tuple(cell["parameters"].get(key, "") for key in keys) for cell in cells)
-
-    packed = modes("MULT18X18D", "REG_INPUTA_CLK", "REG_OUTPUT_CLK")
-    assert packed == [("CLK0", "")] + 5 * [("CLK0", "CLK0")]
-    assert modes("DP16KD", "REGMODE_B") == [("OUTREG",)]
+    netlist = packed(source)
+    products = modes(netlist, "MULT18X18D", "REG_INPUTA_CLK", "REG_OUTPUT_CLK")
+    assert products == [("CLK0", "")] + 5 * [("CLK0", "CLK0")]
+    assert modes(netlist, "DP16KD", "REGMODE_B") == [("OUTREG",)]
     assert ecp5.speed_limit(netlist) == (pytest.approx(212, abs=0.1), "a block RAM")
+
+
+def test_registers_move_into_a_wide_ram_and_into_port_a(tmp_path):
+    (tmp_path / "top.v").write_text(writer.convert(Memories(), "top"))
+    rams = modes(packed(tmp_path), "DP16KD", "DATA_WIDTH_B", "REGMODE_A", "REGMODE_B")
+    assert {(int(bits, 2), *rest) for bits, *rest in rams} >= {
+        (18, "OUTREG", "OUTREG"),
+        (36, "OUTREG", "OUTREG"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -128,8 +134,3 @@ def test_each_hard_block_has_its_documented_cap(kind, mode, mhz):
     cell = {"type": kind, "parameters": {"WRITEMODE_A": mode}}
     limit_mhz, _ = ecp5.speed_limit({"top": {"cells": {"block": cell}}})
     assert int(limit_mhz) == mhz
-
-
-def unmodelled(netlist):
-    (memory,) = (cell for cell in netlist["top"]["cells"].values() if cell["type"] == "DP16KD")
-    return memory["parameters"].keys() - {"REGMODE_B"}

@@ -1,4 +1,4 @@
-"""The synthesised netlist, with the cell models that Verilator needs to simulate it."""
+"""Synthesised netlists, with the cell models that Verilator needs to simulate them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from tridoa.base import files
-from tridoa.synthesis import xilinx, yosys
+from tridoa.synthesis import ecp5, xilinx, yosys
 
 BLOCK_RAMS = {"RAMB18E1": 18, "RAMB36E1": 36}  # kilobits
 _INVERTIBLE = "CLKARDCLK CLKBWRCLK ENARDEN ENBWREN RSTRAMARSTRAM RSTRAMB RSTREGARSTREG RSTREGB"
@@ -31,6 +31,12 @@ _WAIVED = (
     "SPECIFYIGN",
 )
 _WAIVERS = "".join(f"/* verilator lint_off {warning} */\n" for warning in _WAIVED)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
 
 
 def sources(verilog: Path, top: str = yosys.CORE) -> dict[str, str]:
@@ -41,6 +47,20 @@ def sources(verilog: Path, top: str = yosys.CORE) -> dict[str, str]:
     used = xilinx.synthesise(verilog, top).cells
     netlist = (xilinx.products(verilog, top) / xilinx.NETLIST).read_text()
     return {f"{top}.v": _WAIVERS + netlist, "cells.sv": cell_models(used)}
+
+
+def ecp5_sources(work: Path, top: str) -> dict[str, str]:
+    """The netlist that `ecp5.synthesise` has left in `work` for nextpnr, as one flat module."""
+    script = [f"read_json {ecp5.NETLIST}", "delete =A:blackbox =A:whitebox"]
+    script += ["read_verilog -nowb -D NO_INCLUDES +/ecp5/cells_sim.v", "delete =DP16KD =MULT18X18D"]
+    script += [f"hierarchy -top {top}", "setattr -mod -unset keep_hierarchy", "proc"]
+    script += ["opt_expr -fine", "opt_clean -purge", "flatten -noscopeinfo", "rename -hide"]
+    script += ["opt_expr -fine", "opt_clean -purge", "write_verilog -noattr gates"]
+    yosys.run(script, work, read_verilog=False)
+    return {
+        f"{top}.v": _WAIVERS + (work / "gates").read_text(),
+        "cells.sv": _WAIVERS + _TEMPLATES.get_template("ecp5_blocks.v").render(),
+    }
 
 
 def cell_models(used: Collection[str]) -> str:
@@ -61,12 +81,6 @@ def cell_models(used: Collection[str]) -> str:
 
 def _block_ram(name: str) -> str:
     kilobits = BLOCK_RAMS[name]
-    template = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    ).get_template("block_ram.v")
-    return template.render(
+    return _TEMPLATES.get_template("block_ram.v").render(
         name=name, kilobits=kilobits, half=kilobits * 8 // 9, unmodelled=_UNMODELLED
     )
