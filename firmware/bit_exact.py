@@ -90,6 +90,7 @@ class Model:
         """What each of the core's probes should show, in the order of the data flow."""
         from tridoa.firmware import links  # which needs Amaranth, as nothing else here does
 
+        yield from self._interface_traces(samples, marks)
         tuned, tuned_marks = self.tuned(samples, marks)
         if self.settings.decimation > 1 and tuned_marks is not None:
             frames = np.arange(len(tuned)) // self.settings.config.core.frame_length
@@ -99,6 +100,20 @@ class Model:
         sources, _ = self.sources(samples, marks)
         yield from self.detector.traces(sources)
         yield from self.processor_traces(sources)
+
+    def _interface_traces(self, samples: Array, marks: Marks) -> Iterator[tuple[str, Trace]]:
+        """The samples as they are passed on, and each integration's settings bar their page."""
+        from tridoa.firmware import links
+
+        settings = self.settings
+        frames = np.arange(len(samples)) // settings.config.frame_samples
+        rows = np.c_[samples, np.zeros(len(samples), int) if marks is None else marks]
+        yield "timestamper", Trace((*"xyz", "marks"), [16, 16, 16, links.MARK_BITS], rows, frames)
+        layout, values = links.settings_layout(settings.config), settings.register_values(page=0)
+        bits = {name: field.width for name, field in layout if name != "page"}
+        firsts = frames[:: settings.average * settings.config.frame_samples]
+        rows = np.tile([values[name] for name in bits], (len(firsts), 1))
+        yield "commit", Trace(list(bits), list(bits.values()), rows, firsts)
 
     def processor_traces(self, sources: Jobs) -> Iterator[tuple[str, Trace]]:
         """What the processor's probes should show."""

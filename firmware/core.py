@@ -87,8 +87,15 @@ class Core(Block):
 
     def probes(self) -> dict[str, tuple[Any, Any]]:
         """Each block's output: its strobe and its word."""
-        tuner = self.tuner.probes() if self.tuner else {}
-        return tuner | self.spectrum.probes() | self.detection.probes() | self.processor.probes()
+        samples, active = self.interface.samples, self.interface.active
+        used = Cat(active[name] for name, _ in active.shape() if name != "page")
+        probes = {
+            "timestamper": (samples.valid, samples.payload),
+            "commit": (self.spectrum.record.start, used),
+        }
+        for block in filter(None, (self.tuner, self.spectrum, self.detection, self.processor)):
+            probes |= block.probes()
+        return probes
 
     def _ports(self, m: Module) -> None:
         interface = self.interface

@@ -79,7 +79,8 @@ def build(
         )
         network = figures.model_dump()
         if vendor_rtl and all(case.passed for case in cases):
-            job = replace(job, late_clocks=figures.latency_clocks - job.network_clocks)
+            measured = figures.latency_clocks, figures.interval_clocks or figures.latency_clocks
+            job = replace(job, late_clocks=timing.lateness(config, job.network_clocks, *measured))
             timing.check(config, job.network_clocks, job.late_clocks)
             (folder / "network").mkdir()
             for name, text in alone.items():
@@ -167,9 +168,9 @@ def _write_figures(
 ) -> None:
     covers = suite.tests(config) | against_csim.COVERS
     gaps: dict[str, list[float]] = {}
-    for name in [name for name in notes if name.startswith(checker.FINISHED)]:
-        for field, gap in notes.pop(name).items():
-            gaps.setdefault(field, []).append(gap)
+    compared = [notes.pop(name) for name in list(notes) if name.startswith(checker.FINISHED)]
+    for field, gap in (item for test in compared for item in test["gaps"].items()):
+        gaps.setdefault(field, []).append(gap)
     figures = {
         "format": FORMAT,
         "simulator": runner.name(),
@@ -178,6 +179,7 @@ def _write_figures(
             for c in cases
         ],
         "reference_gaps": {field: max(each) for field, each in gaps.items()},
+        "near_decision": {key: sum(t[key] for t in compared) for key in ("rows", "differing")},
         **notes,
     }
     (folder / "cosim.json").write_text(json.dumps(figures, allow_nan=False) + "\n")

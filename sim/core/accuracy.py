@@ -99,4 +99,4 @@ def _judge(
         "rtl_to_float_deg": apart,
     }
     figures = {name: rms(values[both]) if both.any() else None for name, values in errors.items()}
-    return {"sources": both.sum(), **figures}
+    return {"sources": both.sum(), "tones": both.size, **figures}

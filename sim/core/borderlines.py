@@ -6,9 +6,22 @@ import numpy as np
 
 from tridoa.sim.harness import expect
 from tridoa.sim.harness.checker import Checker, checked
+from tridoa.sim.harness.formula_scenes import FormulaScenes
 from tridoa.sky import synthetic
 
 RECORDS = 64
+
+
+@checked
+async def formulas(core: Checker) -> None:
+    """Scenes in which each term of the errors and flags matters, against the float reference."""
+    for name, settings, counts in FormulaScenes(core.rig, core.rng, core.many(64) / 64):
+        await core.load(settings)
+        try:
+            await core.check(counts)
+        except AssertionError as error:
+            error.args = (f"with {name}, {error}",)
+            raise
 
 
 @checked
@@ -25,7 +38,7 @@ async def near_products(core: Checker) -> None:
     )
     cycles = np.column_stack([strong, mixes.clip(0.001, 0.499)])
     waves = synthetic.draw(rng, records, 7, frequency_cycles=cycles, amplitude=amplitude)
-    await core.check_bits(core.render(core.rig.in_view(rng, waves), noise=1.5))
+    await core.check(core.render(core.rig.in_view(rng, waves), noise=1.5))
 
 
 @checked
@@ -37,7 +50,7 @@ async def near_the_threshold(core: Checker) -> None:
     amplitude = noise[:, None] * core.rng.uniform(0, 14, (records, 6)) / np.sqrt(core.frame_length)
     waves = synthetic.draw(core.rng, records, 6, amplitude=amplitude, band_cycles=core.rig.band)
     counts = core.render(core.rig.in_view(core.rng, waves), noise=noise)
-    expect.at_least("records", len((await core.check_bits(counts))[1]), 1)
+    expect.at_least("records", len((await core.check(counts)).rtl), 1)
 
 
 @checked

@@ -24,7 +24,10 @@ async def averaging(core: Checker) -> None:
     average = 21
     await core.load(core.plain(detection={"average": average}))
     degree = np.array([0, 0.5, 1])[np.add.outer(range(3), range(min(core.rig.most_sources, 3))) % 3]
-    waves = scenes.spaced(core.rng, *degree.shape, polarisation_degree=degree, amplitude=300)
+    # A partly polarised line with a thin ellipse is `mixed`, as two linear carriers would be.
+    waves = scenes.spaced(
+        core.rng, *degree.shape, polarisation_degree=degree, amplitude=300, min_axial_ratio=0.8
+    )
     rows = (await core.check(core.render(waves, noise=100))).rtl
     got = match(rows, waves, core.frame_length, average)
     expect.located(got)

@@ -84,6 +84,7 @@ async def latency(core: Checker) -> None:
     core.probed = False
     # Each block is timed by its last word, and the processor by its record's first beat.
     done = {name: playback.events[name][0][-1:] for name in core.job.probes}
+    done = {name: done[name] for name in done.keys() - {"timestamper", "commit"}}
     if done and all(done.values()):
         network = done.pop("network")[0] - done.pop("features")[0]
         done["processor"] = playback.events["beat"][0][:1]

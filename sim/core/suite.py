@@ -16,6 +16,7 @@ from tridoa.config.core import SHORTEST_FRAME
 from tridoa.sim.harness import checker, lanes, player, runner
 from tridoa.sim.harness.failure import Failure
 from tridoa.sim.harness.job import Job
+from tridoa.sky.model import model_of
 
 # A module of `@checked` tests joins the regression by being named here. They run in this order,
 # with the quick tests that catch most faults first.
@@ -64,7 +65,7 @@ def tests(config: Config) -> dict[str, str]:
     left_out = [*own]
     if config.tuner.decimation > 1:
         left_out = [name for name in found if name not in own and name not in WITH_A_TUNER]
-    if config.instrument.patterns:
+    if model_of(config.instrument).has_pattern:
         left_out += WITHOUT_A_PATTERN
     if config.core.max_sources > MOST_RANKED * config.core.frame_length // SHORTEST_FRAME:
         left_out.append("crowded")

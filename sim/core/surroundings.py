@@ -109,7 +109,7 @@ async def background(core: Checker) -> None:
     quiet = core.render(synthetic.draw(core.rng, 1, amplitude=0), noise=noise)
     known = Background.measure([(quiet, None)], core.settings.config)
     # The core keeps a background for each band, and the reference one for each bin.
-    known = Background(*(np.broadcast_to(np.median(a, 0), a.shape) for a in astuple(known)))
+    known = Background(*(np.broadcast_to(np.median(a, 0), a.shape) for a in astuple(known)[:2]))
     band = (0.25, 0.25 + (bins - 1) / core.frame_length)
     detection = {"every_bin": True, "average": average}
     await core.load(core.plain(None, known, instrument={"band_hz": band}, detection=detection))

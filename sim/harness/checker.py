@@ -15,15 +15,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tridoa.estimator.background import Background
-from tridoa.estimator.reference import Reference, network_method
 from tridoa.firmware import timing
 from tridoa.firmware.bit_exact import Marks, Model
-from tridoa.firmware.interface.records import Records, decode, shifted
+from tridoa.firmware.interface.records import Records, shifted
 from tridoa.firmware.interface.settings import Settings
 from tridoa.results.rows import Rows
 from tridoa.sim.harness import agreement, expect, mismatch
 from tridoa.sim.harness.driver import Driver
 from tridoa.sim.harness.failure import Failure, Mismatch, Watch
+from tridoa.sim.harness.float_run import FloatRun
 from tridoa.sim.harness.playback import Playback
 from tridoa.sim.harness.player import Counts
 from tridoa.sim.harness.rig import Rig
@@ -58,7 +58,7 @@ class Checker(Driver):
         self.settings, self.epoch, self.frames = self.first, 0, 0
         self.played = False  # since the last commit or reset
         self.probed = False  # whether `check` holds every block to its model
-        self.gaps: dict[str, list[NDArray[Any]]] = {}  # to the reference, by field
+        self.agreements: list[agreement.Agreement] = []
 
     @property
     def rig(self) -> Rig:
@@ -115,14 +115,15 @@ class Checker(Driver):
             self.rows(shifted(records, -first_frame, self.frame_length, self.settings.decimation))
             for records in (playback.records, expected)
         )
-        settings, config = self.settings, self.settings.config
-        method = network_method(config, self.job.trained)
-        floats = Reference(config, settings.average, settings.antennas, settings.background)
-        reference = self.rig.in_cycles(floats.rows(method, counts, marks))
-        gaps = agreement.check(rtl, reference, self.job.config, 1 / self.frame_length)
-        for field, gap in gaps.items():
-            self.gaps.setdefault(field, []).append(gap)
-        return Outcome(playback, rtl, quantised, reference)
+        return Outcome(playback, rtl, quantised, self.compare(rtl, counts, marks))
+
+    def compare(self, rows: Rows, counts: Counts, marks: Marks = None) -> Rows:
+        """Hold the rows of these samples to the float reference's, and give those."""
+        floats = FloatRun(self.settings, self.job.trained, counts, marks)
+        config = self.settings.config.replace(cosim=self.job.config.cosim.model_dump())
+        found = agreement.check(rows, floats.rows, config, 1 / self.frame_length, floats.trials)
+        self.agreements.append(found)
+        return floats.rows
 
     async def check_bits(
         self,
@@ -172,16 +173,7 @@ class Checker(Driver):
         return self.render(Rig(self.job.config).crowd(self.rng, records), noise=20)
 
     def rows(self, records: Records) -> Rows:
-        config = self.settings.config
-        rows = decode(
-            records,
-            sample_rate_hz=config.instrument.sample_rate_hz,
-            frame_length=self.frame_length,
-            first_hz=config.instrument.offset_hz,
-            rails=config.tuned.instrument.rails,
-            decimation=config.tuner.decimation,
-        )
-        return self.rig.in_cycles(rows)
+        return self.rig.rows(records)
 
     @staticmethod
     def note(**figures: Any) -> None:
@@ -209,9 +201,7 @@ def checked(scene: Callable[[Checker], Awaitable[None]]) -> Any:
                 clock, watch = found.clock or core.clock, found.watch or core.job.watch
                 Failure(tests=_begun, clock=clock, watch=watch).save(Path())
             raise
-        gaps = {field: np.abs(np.concatenate(each)) for field, each in core.gaps.items()}
-        spread = {field: np.median(gap) for field, gap in gaps.items() if len(gap)}
-        core.note(**{f"{FINISHED}{core.name}": spread})
+        core.note(**{f"{FINISHED}{core.name}": agreement.summary(core.agreements)})
 
     covers = " ".join((inspect.getdoc(scene) or "").split("\n\n")[0].split())
     SCENES.setdefault(scene.__module__, {})[scene.__name__] = covers

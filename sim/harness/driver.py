@@ -121,8 +121,8 @@ class Driver(Player):
     def drain_clocks(self, settings: Settings) -> int:
         """Long enough after the last sample for every record to have left."""
         job = self.job
-        interval = timing.clocks_per_source(job.network_clocks, job.config, job.late_clocks)
-        tail = timing.MAX_STAGES * interval + SLOTS * len(FIELDS)
+        tail = timing.drain_clocks(job.network_clocks, job.config, job.late_clocks)
+        tail += SLOTS * len(FIELDS)
         return 2 * self.frame_length + self.record_clocks(settings) * 5 // 4 + tail
 
     async def play(

@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from tridoa.config import Config
+from tridoa.firmware import verilog
 from tridoa.firmware.network import module as network_rtl
 from tridoa.network.trained import Trained
 from tridoa.sim.harness import runner
@@ -20,7 +21,8 @@ from tridoa.sim.harness.failure import Watch
 
 VARIABLE, PROBES, ARITHMETIC = "TRIDOA_JOB", "probes.svh", "arithmetic.h"
 TIMEOUT_S = 6 * 3600
-STREAMING = ("tuner", "window", "fft", "accumulator")  # the probes with words for every sample
+# The probes with words for every sample.
+STREAMING = ("timestamper", "tuner", "window", "fft", "accumulator")
 PROBED_WORDS = 2**18  # logged of each of those, in one play
 
 
@@ -68,8 +70,18 @@ class Job:
         """Inside the simulator: the job that started it."""
         return TypeAdapter(Job).validate_json(os.environ[VARIABLE])
 
+    def sources(self) -> dict[str, str]:
+        """The Verilog of its core."""
+        network = self.trained.network
+        return verilog.sources(self.config, network, verilog.first_settings(self.config, network))
+
     def simulator(
-        self, sources: Mapping[str, str], *, waves: bool = False, flags: Sequence[str] = ()
+        self,
+        sources: Mapping[str, str],
+        *,
+        waves: bool = False,
+        optimise: bool = True,
+        flags: Sequence[str] = (),
     ) -> runner.Simulator:
         """The bench, compiled round `sources`. With `waves`, it can record those of `watch`."""
         glue = Path(__file__).with_name("bench.sv")
@@ -84,7 +96,8 @@ class Job:
             f"-DMOST={PROBED_WORDS}",
             *["--trace", "-DWAVES"] * waves,
         ]
-        return runner.build("tridoa_bench", {**plain, **sources, **bench}, flags=flags)
+        texts = {**plain, **sources, **bench}
+        return runner.build("tridoa_bench", texts, optimise=optimise, flags=flags)
 
     def run(
         self,

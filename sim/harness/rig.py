@@ -16,11 +16,13 @@ from numpy.typing import ArrayLike, NDArray
 from tridoa.config import Config
 from tridoa.config.instrument import DEFAULT_BAND, Instrument
 from tridoa.config.tuner import TUNING_BITS
+from tridoa.firmware.interface.records import Records, decode
 from tridoa.results.rows import Rows
 from tridoa.sim.harness import scenes
 from tridoa.sim.harness.player import Counts
 from tridoa.sky import synthetic
 from tridoa.sky.geometry import Floats
+from tridoa.sky.model import model_of
 from tridoa.sky.receiver import Receiver
 
 BUILT_IN = ("sample_rate_hz", "offset_hz", "adc_bits", "adc_shift")  # of `[instrument]`
@@ -42,7 +44,7 @@ class Rig:
 
     @property
     def has_pattern(self) -> bool:
-        return bool(self.config.instrument.patterns)
+        return model_of(self.config.instrument).has_pattern
 
     @cached_property
     def receiver(self) -> Receiver:
@@ -55,10 +57,11 @@ class Rig:
         return self.receiver.response if self.has_pattern else None
 
     def in_view(self, rng: np.random.Generator, waves: synthetic.Waves) -> synthetic.Waves:
-        """The waves, moved into a pattern's field of view."""
-        if not self.has_pattern:
-            return waves
-        return replace(waves, toward=self.receiver.directions(rng, *waves.amplitude.shape))
+        """The waves, moved anywhere in the sky that the antennas see: for short ones, all of it."""
+        if self.has_pattern:
+            return replace(waves, toward=self.receiver.directions(rng, *waves.amplitude.shape))
+        side = rng.choice([-1, 1], (*waves.amplitude.shape, 1))
+        return replace(waves, toward=waves.toward * side)
 
     def at_adc(self, waves: synthetic.Waves) -> synthetic.Waves:
         """The waves, in cycles per sample of the ADC."""
@@ -82,6 +85,19 @@ class Rig:
         rows["frequency_hz"] = self.cycles(rows["frequency_hz"])
         rows["start_sample"] //= self.config.tuner.decimation
         return rows
+
+    def rows(self, records: Records) -> Rows:
+        """What these records say, `in_cycles`."""
+        config = self.config
+        rows = decode(
+            records,
+            sample_rate_hz=config.instrument.sample_rate_hz,
+            frame_length=config.core.frame_length,
+            first_hz=config.instrument.offset_hz,
+            rails=config.tuned.instrument.rails,
+            decimation=config.tuner.decimation,
+        )
+        return self.in_cycles(rows)
 
     @property
     def band(self) -> tuple[float, float]:
@@ -118,6 +134,7 @@ class Rig:
             turns / (config.instrument.sample_rate_hz + 2 * abs(config.instrument.offset_hz)), 1e9
         )
         instrument["band_hz"] = DEFAULT_BAND
+        instrument["ground_known"] = self.has_pattern  # since scenes come through that very pattern
         if config.tuner.decimation > 1 or self.has_pattern:
             instrument["band_hz"] = self.cycles(config.instrument.band)
         if config.tuner.decimation > 1:

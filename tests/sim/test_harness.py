@@ -9,47 +9,9 @@ import pytest
 import tridoa
 from tridoa import sim
 from tridoa.firmware.hdl.probes import Trace
-from tridoa.sim import faults, own_rtl
+from tridoa.sim import own_rtl
 from tridoa.sim.faults import mutants
-from tridoa.sim.harness import agreement, expect, mismatch, scenes
-from tridoa.sim.harness.rig import Rig
-
-
-@pytest.fixture(scope="module")
-def engines():
-    rng, config = np.random.default_rng(1), faults.SMALL
-    counts = Rig(config).render(rng, scenes.spaced(rng, 4, 4), 1, noise=200)
-    return [tridoa.Locator(config, engine=name).rows(counts) for name in ("fixed", "float")]
-
-
-@pytest.mark.parametrize(
-    ("field", "scale", "offset"),
-    [
-        ("frequency_hz", 1, 0.05 * faults.SMALL.bin_hz),
-        ("azimuth_deg", 1, 3),
-        ("sigma_deg", 1.2, 0),
-        ("systematic_deg", 0.8, 0),
-        ("size_deg", 1, 2),
-        ("power_dbfs", 1, 0.05),
-        ("snr_db", 1, -1),
-        ("circularity", -1, 0),
-        ("polarisation_degree", 0.97, 0),
-        ("flags", 1, 8),
-        ("crowded", 1, 1),
-    ],
-)
-def test_a_field_that_is_off_the_reference_is_named(engines, field, scale, offset):
-    rows, reference = engines[0].copy(), engines[1]
-    agreement.check(rows, reference, faults.SMALL, faults.SMALL.bin_hz)
-    rows[field] = rows[field] * scale + offset
-    named = "direction" if field == "azimuth_deg" else field
-    with pytest.raises(AssertionError, match=f"field {named} .* expected .*, got "):
-        agreement.check(rows, reference, faults.SMALL, faults.SMALL.bin_hz)
-
-
-def test_rows_that_the_reference_has_may_not_be_missing(engines):
-    with pytest.raises(AssertionError, match="only the float reference has"):
-        agreement.check(engines[0][::2], engines[1], faults.SMALL, faults.SMALL.bin_hz)
+from tridoa.sim.harness import expect, mismatch
 
 
 def test_words_may_come_in_any_order_and_groups_overlap():

@@ -23,15 +23,19 @@ from tridoa.estimator.reference.verdict import Verdict
 from tridoa.network.trained import Trained
 from tridoa.results.rows import Rows
 from tridoa.sky.antennas import Antennas
+from tridoa.sky.geometry import Floats
 from tridoa.sky.observation import Observation
 
 Array = NDArray[Any]
 Method = Callable[[Field], Bearing]
+FINER = 64
 
 
-def network_method(config: Config, trained: Trained) -> Method:
-    """Directions from the float network."""
-    view, predict = trained.view, trained.float_network.predict
+def network_method(
+    config: Config, trained: Trained, predict: Callable[[Floats], Floats] | None = None
+) -> Method:
+    """Directions from the float network, or from what `predict` makes of its inputs."""
+    view, predict = trained.view, predict or trained.float_network.predict
     if view is None:
         pole = config.instrument.hemisphere
         return lambda field: of_short_antennas(field.matrix.real, pole, predict)
@@ -39,7 +43,10 @@ def network_method(config: Config, trained: Trained) -> Method:
 
 
 class Reference:
-    """Takes whole records of counts (n, 3), as integers or floats, and keeps nothing of them."""
+    """Takes whole integrations of counts (n, 3), and keeps nothing of them.
+
+    Floats stand for a source that is at least FINER times as fine as the ADC.
+    """
 
     def __init__(
         self,
@@ -50,6 +57,7 @@ class Reference:
     ) -> None:
         self.config, self.average, self.antennas = config, average, antennas
         self.spectra, self.peaks = Spectra(config.tuned, average), Peaks(config.tuned, average)
+        self.fine_peaks = Peaks(config.tuned, average, FINER)
         self.corrector = Corrector(config.tuned, average, antennas, background)
 
     def rows(self, method: Method, counts: Array, marks: Array | None = None) -> Rows:
@@ -58,10 +66,11 @@ class Reference:
         return self.judged(field, faults, method(field))
 
     def field(self, counts: Array, marks: Array | None = None) -> tuple[Field, Array]:
-        """The sources' matrices, and the faults of each one's record."""
+        """The sources' matrices, and the faults of each one's integration."""
         found, faults, first = [], [], 0
+        peaks = self.fine_peaks if counts.dtype.kind == "f" else self.peaks
         for matrix, record_faults in self.spectra.records(*tune(self.config, counts, marks)):
-            sources = self.peaks.find(matrix)
+            sources = peaks.find(matrix)
             faults.append(record_faults[sources.record])
             found.append(sources._replace(record=sources.record + first))
             first += len(matrix)

@@ -32,9 +32,9 @@ class Detections(NamedTuple):
 
 
 class Peaks:
-    """Finds the sources of records."""
+    """Finds the sources of integrations, in samples so many times `finer` than the ADC's."""
 
-    def __init__(self, config: Config, average: int) -> None:
+    def __init__(self, config: Config, average: int, finer: int = 1) -> None:
         length = config.core.frame_length
         self.most = EVERY_BIN if config.detection.every_bin else config.core.max_sources
         bins = np.arange(length // 2)
@@ -43,20 +43,22 @@ class Peaks:
         for span in config.detection.mask_hz:
             start, stop = (np.array(span) - config.first_hz) / config.bin_hz
             self.searched &= (bins < np.floor(start)) | (bins > np.ceil(stop))
-        step_power = average * 4.0**config.instrument.adc_shift
+        step_power = average * 4.0**config.instrument.adc_shift / finer**2
         self.limits = (
             1 + threshold.margin(average) * config.detection.threshold,
             spurs.DITHER_FLOOR / length * step_power,
             spurs.SPUR_CEILING * step_power,
+            2.0**spurs.DYNAMIC_RANGE_OCTAVES * finer,
         )
         self.floor_ratio = threshold.floor_ratio(average)
         self.sidelobe_mask = 2.0 ** -np.array(threshold.mask_octaves())
         self.orders = np.array(spurs.product_orders(config))
 
-    def find(self, matrix: Array) -> Detections:
-        """From matrices (records, 9, bins)."""
+    def find(self, matrix: Array, deciding: Array | None = None) -> Detections:
+        """From matrices (integrations, 9, bins). If given, `deciding` makes every choice."""
+        deciding = matrix if deciding is None else deciding
         rules = self.searched, self.sidelobe_mask, self.limits, self.orders, self.floor_ratio
-        return Detections._make(_find(matrix, self.most, *rules))
+        return Detections._make(_find(matrix, deciding, self.most, *rules))
 
 
 @kernel
@@ -90,12 +92,12 @@ def _list(
     quiet: Array,
     searched: Array,
     sidelobe_mask: Array,
-    limits: tuple[float, float, float],
+    limits: tuple[float, ...],
     listed: Array,
     crowded: Array,
 ) -> None:
     """Put each record's strongest sources in `listed`, and say whether there were more."""
-    ratio, dither_floor, spur_ceiling = limits
+    ratio, dither_floor, spur_ceiling, dynamic_range = limits
     cells, most = peak.shape[1], listed.shape[1]
     around, level = np.empty(cells + 2 * REACH_CELLS), np.empty(cells)
     below, above = np.empty(cells, np.int64), np.empty(cells, np.int64)
@@ -116,7 +118,7 @@ def _list(
                 or min(below[cell], above[cell]) < threshold.QUIET_EACH_SIDE
                 or not searched[bins[cell]]
                 or _in_sidelobe(power, bins, cell, sidelobe_mask)
-                or power[cell] * 2**spurs.DYNAMIC_RANGE_OCTAVES < strongest
+                or power[cell] * dynamic_range < strongest
             ):
                 continue
             faint = 0
@@ -257,17 +259,18 @@ def _floor_cells(power: Array, own: int, ratio: float, chosen: Array) -> int:
 @kernel
 def _find(
     matrix: Array,
+    deciding: Array,
     most: int,
     searched: Array,
     sidelobe_mask: Array,
-    limits: tuple[float, float, float],
+    limits: tuple[float, ...],
     orders: Array,
     floor_ratio: float,
 ) -> tuple[Array, ...]:
     """The fields of `Detections`. One call, because threads wait for each other between calls."""
     shape = len(matrix), matrix.shape[2] // CELL_BINS
     peak, quiet, peak_bin = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
-    _cells(matrix, peak, peak_bin, quiet)
+    _cells(deciding, peak, peak_bin, quiet)
     listed = np.full((len(matrix), len(searched) if most == EVERY_BIN else most), -1)
     crowded = np.zeros(len(matrix), np.bool_)
     if most == EVERY_BIN:

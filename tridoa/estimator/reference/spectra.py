@@ -54,7 +54,7 @@ class Spectra:
                 out = spectra[: len(batch)]
                 np.fft.rfft(windowed[: len(batch)], norm="forward", out=out)
                 _accumulate(out.view(real), first, average, matrix)
-            _find_quiet(matrix, faults)
+            find_quiet(matrix, faults)
             if marks is not None:
                 marked = marks[start * length : (start + step) * length]
                 faults |= np.bitwise_or.reduce(marked.reshape(len(matrix), -1), 1)
@@ -77,7 +77,7 @@ def _faults(lanes: Array, low: int, high: int) -> int:
 
 
 @kernel
-def _find_quiet(matrix: Array, faults: Array) -> None:
+def find_quiet(matrix: Array, faults: Array) -> None:
     """Flag the records in which a channel has under 1/32 of the power in 3/4 of the bins."""
     for record in range(len(matrix)):
         x, y, z = matrix[record, 0], matrix[record, 1], matrix[record, 2]
