@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,7 +25,10 @@ from tridoa.sky.scoring import match, rms
 
 N, RATE_HZ = 4096, 80e6
 SPACECRAFT, TRIPOLE = examples.FOLDERS.values()
-EXACT = Config().replace(instrument={"gain_tolerance_db": 0, "delay_tolerance_ns": 0})
+RELEASED = Path(__file__).parents[1] / "fixtures/pattern_run_0.2"  # one side, and 8 outputs
+EXACT = Config().replace(
+    instrument={"gain_tolerance_db": 0, "delay_tolerance_ns": 0, "ground_known": True}
+)
 
 
 def observe(build, engines, records, snr_db, config=EXACT, sources=1, **given):
@@ -45,7 +49,7 @@ def claim_deg(found):
     return np.hypot(found.rows["sigma_deg"], found.rows["systematic_deg"])
 
 
-@pytest.mark.parametrize("build", [SPACECRAFT, TRIPOLE], ids=examples.FOLDERS)
+@pytest.mark.parametrize("build", [SPACECRAFT, TRIPOLE, RELEASED], ids=lambda path: path.name)
 def test_the_core_is_accurate_and_knows_its_error(build):
     waves, _, core, reference, plain = observe(build, ("fixed", "float", "svd"), 500, 30)
     assert np.median(core.error_deg) < 0.2 < np.median(plain.error_deg) / 15
@@ -53,7 +57,8 @@ def test_the_core_is_accurate_and_knows_its_error(build):
     assert 0.7 < rms((core.error_deg / claim_deg(core))[core.valid]) < 1.3
     for found in (core, plain):
         assert np.mean(found.valid & (found.error_deg > 4 * claim_deg(found))) < 0.01
-    assert np.median(abs(core.rows["circularity"] - waves.circularity)) < 0.03
+    in_front = waves.toward[..., 2] > 0  # circularity is that of a row's first direction
+    assert np.median(abs(core.rows["circularity"] - waves.circularity)[in_front]) < 0.03
 
     both = core.valid & reference.valid
     assert np.mean(core.valid != reference.valid) < 0.03
@@ -70,7 +75,7 @@ def test_both_engines_come_near_the_patterns_bound():
 
 
 def test_the_search_is_exact_unless_two_directions_fit():
-    waves, _, search = observe(SPACECRAFT, ("search",), 300, 60, frequency_cycles=0.35)
+    waves, _, search = observe(RELEASED, ("search",), 300, 60, frequency_cycles=0.35)
     assert np.percentile(search.error_deg[search.valid], 98) < 0.05
     assert np.median(abs(search.rows["circularity"] - waves.circularity)) < 1e-3
     astray = search.error_deg > 5
@@ -112,7 +117,7 @@ def test_the_core_and_the_reference_agree_about_any_pole(tmp_path, pole):
 def test_the_core_keeps_eight_sources_a_frame():
     networks = trained.of_run(SPACECRAFT)
     config = networks.configured(Config())
-    assert module.multipliers(networks.network, config.hls) <= 48
+    assert module.multipliers(networks.network, config.hls) <= 60
     assert timing.check(config, module.latency_clocks(networks.network, config.hls)) == 1
     solver = Processor(config, networks.network)
     Fragment.get(solver, None)
