@@ -142,3 +142,13 @@ def test_a_large_file_is_never_held_in_memory(tmp_path, locate):
     finally:
         tracemalloc.stop()
     assert good_frames(rows) == [*range(FRAMES)] and peak < size / 2
+
+
+@pytest.mark.parametrize("noise", [0, 2e-6])
+def test_the_float_engine_finds_a_line_90_db_under_another(tmp_path, locate, noise):
+    phase = np.arange(4 * FRAME)[:, None] + np.zeros(3)
+    values = 0.9 * np.cos(0.5 * phase + [0, 1.5, 4]) + 2.8e-5 * np.cos(1.83 * phase + [0, 2, 4])
+    soundfile.write(tmp_path / "a.wav", _rng.normal(values, noise), RATE, "PCM_24")
+    _, rows, _ = locate(tmp_path / "a.wav", "--engine", "float")
+    assert [round(float(r["frequency_hz"]) / 1e4) for r in rows if r["valid"] == "1"] == [8, 29] * 4
+    assert "rounding to the 14-bit ADC has lost" in locate(tmp_path / "a.wav")[2]

@@ -6,6 +6,7 @@ It shares no code with the core or its model, so that the two can disagree.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,8 @@ class Reference:
             first += len(matrix)
         if len(found) > 1:
             found = [Detections._make(map(np.concatenate, zip(*found, strict=True)))]
-        return self.corrector.field(found[0]), np.concatenate(faults)
+        field = self.corrector.field(found[0])
+        return field if peaks is self.peaks else replace(field, finer=FINER), np.concatenate(faults)
 
     def judged(self, field: Field, faults: Array, bearing: Bearing) -> Rows:
         """The rows for directions that any method has found."""

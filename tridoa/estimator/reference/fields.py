@@ -43,6 +43,7 @@ class Field:
     floor: Floats  # real part of `voltage_floor` as a field
     side: Floats  # real part of all that the nearest bins hold
     background: Floats  # real part of the known background
+    finer: int = 1  # how many times finer the samples are than the ADC's
 
 
 class Corrector:

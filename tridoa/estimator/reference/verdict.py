@@ -53,7 +53,7 @@ class Verdict:
         self.level = np.maximum(self.floor, self.off_plane) + self.known
         known_level = _trace(field.background) / 3
         self.level_in_plane = np.maximum(self.level, (3 * known_level - self.known) / 2)
-        step = average * 4**config.instrument.adc_shift
+        step = average * 4**config.instrument.adc_shift / field.finer**2
         undithered = self.noise < DITHER_FLOOR * step / config.core.frame_length
         self.spur = undithered * (SPUR_CEILING * step)
 
