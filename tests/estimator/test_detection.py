@@ -13,7 +13,7 @@ from tridoa.estimator.hermitian import ENTRIES
 from tridoa.estimator.job import JOB_WORDS, SIDE_OFFSETS
 from tridoa.estimator.reference.peaks import Peaks
 from tridoa.estimator.reference.spectra import Spectra
-from tridoa.firmware.detection import job_builder, limits, sums
+from tridoa.firmware.detection import job_model, level_model
 from tridoa.firmware.detection.integer import IntegerDetector, job_unit
 from tridoa.firmware.detection.level_model import OCTAVE, model_level
 from tridoa.firmware.spectrum.integer import IntegerSpectra
@@ -121,7 +121,7 @@ def test_the_core_has_the_threshold_of_every_average_and_scale():
     for average in [*range(1, 40), *range(40, MAX_AVERAGE, 41), MAX_AVERAGE]:
         for scale in (0.25, 1, 15):
             exact = OCTAVE * np.log2(1 + threshold.margin(average) * scale)
-            ratio = limits.model(4096, average, round(scale * 256)).ratio
+            ratio = level_model.model_limits(4096, average, round(scale * 256)).ratio
             assert 0.97 * exact - 0.6 <= ratio <= 1.07 * exact + 0.6
 
 
@@ -301,9 +301,9 @@ def test_a_job_s_sums_are_exact_to_a_millionth_of_their_trace():
     signal = tones(config, [40.0, 70.4], 8000) + noise(config, 2, 0.6)
     mantissa, exponent, _ = next(IntegerSpectra(config, 1).records(counts(signal)))
     found = detector_of("fixed", config).find(mantissa, exponent)
-    exact = mantissa * 4.0 ** exponent[:, None] / 2 ** job_builder.job_fraction(256)
+    exact = mantissa * 4.0 ** exponent[:, None] / 2 ** job_model.job_fraction(256)
     mirrored = np.pad(exact, [(0, 0), (0, 0), (9, 9)], "symmetric")
-    least_step = 2.0 ** -(job_builder.job_fraction(256) + sums.GUARD_BITS)
+    least_step = 2.0 ** -(job_model.job_fraction(256) + job_model.GUARD_BITS)
     for name, offsets in (("peak", (-1, 0, 1)), ("side", SIDE_OFFSETS)):
         due = sum(mirrored[found.record, :, found.bins + 9 + offset] for offset in offsets)
         error = abs(summed(found, name) - due).max(1) - least_step
@@ -326,7 +326,7 @@ def test_a_level_is_a_logarithm(value, octaves):
 
 @given(st.integers(-(2**32), 2**32 - 1), st.integers(-40, 30))
 def test_a_total_becomes_a_float_cut_towards_zero(total, octaves):
-    word = np.int64(sums.model_float(total, octaves)).astype(np.int32)
+    word = np.int64(job_model.model_float(total, octaves)).astype(np.int32)
     got = float(word.view(np.float32)) / 2.0**octaves
     assert got * total >= 0
     assert 0 <= abs(total) - abs(got) <= (abs(total) >> 23) + (total < 0)
