@@ -83,7 +83,8 @@ def open_capture(
                 options = formats.applicable(paths[0], options)
             kind, recording = multifile.read(paths, options, files)
         else:
-            kind, recording = "array", in_memory.read(source, options)
+            with formats.failures():
+                kind, recording = "array", in_memory.read(source, options)
         stated.check_applied(recording)
         ordered = len(names) > 2 or len(paths) > 1
         recording = select(separated(recording, options, wanted), wanted, ordered=ordered)
@@ -127,7 +128,7 @@ def open_matrices(
         name_of(paths, "the matrices"),
         None if start_time is None else utc.given(start_time),
     )
-    with formats.opening(name) as files:
+    with formats.opening(name) as files, formats.failures():
         kind, stored = (
             formats.variables(paths[0], files) if paths else ("array", in_memory.variables(source))
         )

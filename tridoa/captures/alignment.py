@@ -51,13 +51,10 @@ def _differences(
         if clock.tick_s is None:  # it counts samples, by some step
             step = np.nanmedian(np.diff(head)) if len(head) > 1 else 1
             clock = clocks[name] = clock._replace(tick_s=float(1 / rate_hz / (step or 1)))
-        if np.isfinite(head[0]) and clock.epoch is None:
+        if np.isfinite(head[0]) and (date := clock.date(head[0])):
+            dates[name] = Fraction(int(date.counts()), utc.SECOND)
+        elif np.isfinite(head[0]):
             undated[name] = clock.seconds(head[0])
-        elif np.isfinite(head[0]) and clock.epoch is not None:
-            count = clock.epoch.ns + round(clock.seconds(head[0]) * utc.SECOND)
-            if clock.epoch.skips_leaps and abs(count) < utc.MAX_COUNT:
-                count = int(utc.continuous(count))
-            dates[name] = Fraction(count, utc.SECOND)
     for times in (dates, undated, starts.offsets_s):
         for a, b in itertools.combinations(times, 2):
             if apart_s := float(abs(times[a] - times[b])):

@@ -203,7 +203,8 @@ def _times(
     """Seconds as the file has them or, if it has dates, from the first; and UTC."""
     clock = notes.clock(count, stated.zone(settings.stated.get("zone", ())))
     dates = np.full(count, "NaT", "M8[ns]")
-    start = start or (None if clock and clock.epoch else _stated_start(settings))
+    if start is None and not (clock and clock.epoch):
+        start = next(iter(stated.starts(settings).dates.values()), None)
     if clock is None:
         if any(v.leaf.lower() in ("time_s", "time_utc") for v in notes.everything):
             raise TridoaError(f"time_s or time_utc must hold a time for each of {count} matrices")
@@ -212,17 +213,13 @@ def _times(
         raise TridoaError(f"{clock.name} states no unit of time; name it time_s")
     stamps = clock.read(0, count)
     stamps = stamps.astype(np.int64 if stamps.dtype.kind in "iu" else np.float64)
-    span_s = float(np.ptp(stamps.astype(np.float64))) * clock.tick_s
+    span_s = (float(stamps.max()) - float(stamps.min())) * clock.tick_s
     if not span_s < timeline.MAX_SPAN_S or (np.diff(stamps) < 0).any():
         raise TridoaError(f"the times in {clock.name} must be finite, and must not run backwards")
     elapsed_ns, first_s = timeline.nanoseconds(stamps - stamps[0], clock.tick_s), 0.0
-    if clock.epoch is None:
+    if (date := clock.date(stamps[0])) is None:
         first_s = float(clock.seconds(stamps[0]))
-    elif abs(own := clock.epoch.ns + round(clock.seconds(stamps[0]) * utc.SECOND)) < utc.MAX_COUNT:
-        counts = utc.continuous(own + elapsed_ns) if clock.epoch.skips_leaps else own + elapsed_ns
+    else:
+        counts = date.counts(elapsed_ns)
         start, elapsed_ns = start or int(counts[0]), counts - counts[0]
     return first_s + elapsed_ns / 1e9, dates if start is None else utc.dates(start + elapsed_ns)
-
-
-def _stated_start(settings: Recording) -> int | None:
-    return next(iter(stated.starts(settings).dates.values()), None)

@@ -57,5 +57,5 @@ def _labels(paths: list[Path]) -> list[str]:
     for found in zip(*(_CHANNEL.finditer(path.name) for path in paths), strict=False):
         if len({each[1] for each in found}) == len(paths):
             return [each[0] for each in found]
-    stems = [path.stem for path in paths]
-    return stems if len({*stems}) == len(paths) else [str(path) for path in paths]
+    is_distinct = len({path.stem for path in paths}) == len(paths)
+    return [formats.name_of([Path(path.stem) if is_distinct else path], "") for path in paths]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tridoa.base import utc
 from tridoa.base.errors import TridoaError
 
 Values = NDArray[Any]
@@ -60,6 +61,11 @@ class Epoch(NamedTuple):
     ns: int
     skips_leaps: bool
 
+    def counts(self, after_ns: Any = 0) -> Indices:
+        """The counts of `base.utc` for times that lie so far after it, by its own calendar."""
+        times = np.asarray(self.ns + after_ns)
+        return utc.continuous(times) if self.skips_leaps else times
+
 
 class Clock(NamedTuple):
     """A time stamp, or a running count, for each sample or for each of `starts`."""
@@ -75,6 +81,13 @@ class Clock(NamedTuple):
     def seconds(self, stamp: Any) -> Fraction:
         """Exactly what a stamp stands for."""
         return (Fraction(stamp.item()) + self.offset) * Fraction(str(self.tick_s))
+
+    def date(self, stamp: Any, before_ns: int = 0) -> Epoch | None:
+        """The date so long before a stamp, if there is an epoch and nanoseconds can count it."""
+        if self.epoch is None:
+            return None
+        ns = self.epoch.ns + round(self.seconds(stamp) * utc.SECOND) - before_ns
+        return self.epoch._replace(ns=ns) if abs(ns) < utc.MAX_COUNT else None
 
 
 @dataclass

@@ -177,7 +177,10 @@ def _stamped(line: Timeline, clock: Clock, steps: Steps | None, samples: int) ->
     if steps is None:
         assert clock.starts is not None
         anchors, found = clock.starts, clock.read(0, len(clock.starts))
-        late = np.diff(found) * np.float64((clock.tick_s or np.nan) * rate_hz) - np.diff(anchors)
+        with np.errstate(invalid="ignore"):
+            late = np.diff(found) * np.float64((clock.tick_s or np.nan) * rate_hz) - np.diff(
+                anchors
+            )
         breaks = anchors[1:][~(abs(late) < max(0.5, 1e-9 * rate_hz))]
         # Seconds are not credible for what may be days, or if the snapshots would overlap.
         if clock.is_assumed and (1e4 < _first_s(clock) < 1e8 or (late < -0.5).any()):
@@ -200,11 +203,8 @@ def _stamped(line: Timeline, clock: Clock, steps: Steps | None, samples: int) ->
     before_ns = round(anchors[0] / rate_hz * 1e9)
     if anchors[0]:  # the first stamp is missing, so count back to it
         anchors, elapsed_ns = np.append(0, anchors), np.append(0, elapsed_ns + before_ns)
-    line = line._replace(anchors=anchors, elapsed_ns=elapsed_ns)
-    if clock.epoch is not None:
-        start = clock.epoch.ns + round(clock.seconds(found[0]) * utc.SECOND) - before_ns
-        if abs(start) < utc.MAX_COUNT:
-            line = _across_leap(line._replace(start=clock.epoch._replace(ns=start)))
+    start = clock.date(found[0], before_ns)
+    line = _across_leap(line._replace(anchors=anchors, elapsed_ns=elapsed_ns, start=start))
     if line.start is None and (np.diff(line.elapsed_ns) < 0).any():  # a counter starts again
         return line._replace(anchors=_FIRST, elapsed_ns=_FIRST)
     return line
@@ -220,7 +220,7 @@ def _across_leap(line: Timeline) -> Timeline:
             return line._replace(
                 breaks=line.breaks[line.breaks != line.anchors[n]],
                 elapsed_ns=line.elapsed_ns + utc.SECOND * (line.anchors >= line.anchors[n]),
-                start=Epoch(int(utc.continuous(line.start.ns)), False),
+                start=Epoch(int(line.start.counts()), False),
             )
     return line
 

@@ -181,6 +181,8 @@ def _check(about: dict[str, Any], segments: list[dict[str, Any]]) -> None:
             if key in section and type(section[key]) not in kinds:
                 kind = "number" if float in kinds else "whole number"
                 raise TridoaError(f"{key} must be a {kind}, not {json.dumps(section[key]):.40}")
+    if "core:datatype" not in about:
+        raise TridoaError("its metadata has no core:datatype")
     if any(segment.get("core:header_bytes") for segment in segments[1:]):
         raise TridoaError("headers between capture segments are not supported")
     if not 1 <= about.get("core:num_channels", 1) <= MAX_CHANNELS:
