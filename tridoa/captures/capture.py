@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +15,7 @@ from tridoa.base.progress import log
 from tridoa.captures import baseband, dropouts, resolution
 from tridoa.captures.levels import FLOAT_PEAK, Levels, Marks
 from tridoa.captures.range_scan import without_fills
-from tridoa.captures.recording import Instants, Recording, Values
+from tridoa.captures.recording import Instants, OpenFiles, Recording, Values
 from tridoa.captures.scale import Scale
 from tridoa.captures.timeline import Timeline
 from tridoa.results.flags import Flag
@@ -50,7 +50,7 @@ class CaptureInfo(NamedTuple):
     gaps: int
 
 
-class Capture:
+class Capture(OpenFiles):
     """An open capture. Use it as a context manager, or call `close`.
 
     `samples`, `sample_rate_hz` and blocks speak of real samples. Complex baseband makes `ratio`
@@ -84,16 +84,6 @@ class Capture:
         self._recording, self._timeline, self._levels = recording, timeline, levels
         self._breaks, self.files = timeline.breaks * self.ratio, ExitStack()
         self._headroom = baseband.HEADROOM ** (self.ratio - 1)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Release the file."""
-        self.files.close()
 
     @property
     def counts_per_unit(self) -> float:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from tridoa.base.progress import log
 from tridoa.captures import formats, names, stated, timeline, units, variables
 from tridoa.captures.attributes import validity
 from tridoa.captures.range_scan import without_fills
-from tridoa.captures.recording import Column, Instants, Recording, Values, texts
+from tridoa.captures.recording import Column, Instants, OpenFiles, Recording, Values, texts
 from tridoa.captures.variable import POINTERS, SCALE_KEYS, Notes, Variable, nearest
 
 ASYMMETRY = 1e-3  # of the trace: rounding leaves less, even in four digits
@@ -46,7 +46,7 @@ def among(stored: Sequence[Variable], wanted: Sequence[str]) -> Notes | None:
     return Notes(chosen[0], everything)
 
 
-class SpectralMatrices:
+class SpectralMatrices(OpenFiles):
     """Open matrices, with rising frequencies and the antennas in order. Close it after use.
 
     `average` is (times, frequencies). `time_s` is NaN and `time_utc` NaT where they are unknown.
@@ -95,16 +95,6 @@ class SpectralMatrices:
         stated.check_applied(settings)
         self.time_s, self.time_utc = _times(notes, settings, self.count, start)
         self.start_time = None if np.isnat(self.time_utc[0]) else self.time_utc[0]
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Release the file."""
-        self.files.close()
 
     def blocks(self, max_matrices: int = 2**16) -> Iterator[MatrixBlock]:
         """All the matrices, in whole times: as many as `max_matrices` allows, and at least one."""

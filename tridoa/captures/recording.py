@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,6 +105,22 @@ class Recording:
     variable: str = ""
     encoding: str = ""  # of a sound file, whose values compare only with others in the same one
     over_range: bool = False  # an infinity is a sample beyond the rails, not a missing one
+
+
+class OpenFiles:
+    """Holds files open. Use it as a context manager, or call `close`."""
+
+    files: ExitStack
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the files."""
+        self.files.close()
 
 
 def codes_of(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
