@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from tridoa import ROW, Antennas, Config, Flag
+from tridoa import Antennas, Config
 from tridoa.calibration.sources import COLUMNS
 from tridoa.cli.capture_options import OPTIONS
 from tridoa.config.file import load
+from tridoa.results import manual
 from tridoa.sky import antenna_file
 
 DOCS = Path(__file__).parents[1] / "docs"
 NAMES = {
-    "rows.md": [*ROW.names, *(flag.name.lower() for flag in Flag)],
     "captures.md": [*(o[0] for o in OPTIONS.values())],
     "calibration.md": [*antenna_file.REQUIRED, *antenna_file.OPTIONAL, *COLUMNS],
     "configuration.md": [f"[{name}]" for name in Config.model_fields if name != "format"],
@@ -35,3 +35,9 @@ def example(page, folder):
 def test_the_examples_load(tmp_path):
     assert load(example("configuration.md", tmp_path)).detection.average == 16
     assert len(Antennas.load(example("calibration.md", tmp_path)).response) == 3
+
+
+def test_the_tables_of_columns_and_flags_are_current():
+    page = (DOCS / "rows.md").read_text(encoding="utf-8")
+    assert page == manual.refreshed(page)
+    assert page == manual.refreshed(page.replace("| `valid` |", "| `good` |"))

@@ -69,3 +69,8 @@ def test_the_host_side_of_a_core_is_timed():
     results = bench(["streams"], frames=100)
     assert not results.failures and len(results.parts["streams"]) == 6
     assert all(figure.value > 0 for figure in results.parts["streams"])
+
+
+def test_attitudes_matrices_and_budgets_are_timed_on_small_and_large_inputs():
+    results = bench(["attitude", "matrices", "budgets"], engines=["float"], frames=100)
+    assert not results.failures and [*map(len, results.parts.values())] == [2, 2, 2]

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from tridoa.base import files, machine
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.bench import building, locating, surveying
+from tridoa.bench import building, locating, missions, surveying
 from tridoa.bench.results import Figure, Results
 from tridoa.bench.workload import Workload
 from tridoa.engines.names import HOST_ENGINES
@@ -26,6 +26,11 @@ PARTS: dict[str, Callable[[Workload], Iterator[Figure]]] = {
     "long": surveying.long_frames,
     "patterns": surveying.patterns,
     "streams": surveying.streams,
+    "attitude": missions.attitude,
+    "matrices": missions.matrices,
+    "decks": missions.decks,
+    "sites": missions.sites,
+    "budgets": missions.budgets,
     "regression": building.regression,
     "stages": building.small_build,
     "build": building.default_build,

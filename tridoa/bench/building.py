@@ -50,8 +50,8 @@ def small_build(work: Workload) -> Iterator[Figure]:
 
 
 def default_build(work: Workload) -> Iterator[Figure]:
-    """Every stage, for the default configuration."""
-    return _build(work, "default", Config(), RUN_LIMIT_S)
+    """Every stage, for the default configuration, with a network that is really trained."""
+    return _build(work, "default", Config.parse({"training": {"afresh": True}}), RUN_LIMIT_S)
 
 
 def _build(work: Workload, name: str, config: Config, limit_s: float | None) -> Iterator[Figure]:

@@ -34,7 +34,7 @@ def _command(work: Workload, capture: Path, *words: object) -> timing.Finished:
     )
 
 
-def _call_s(capture: Path, function: Any = locate, **keywords: Any) -> float:
+def call_s(capture: Path, function: Any = locate, **keywords: Any) -> float:
     return timing.seconds(partial(function, capture, sample_rate_hz=SAMPLE_RATE_HZ, **keywords))
 
 
@@ -67,14 +67,14 @@ def options(work: Workload) -> Iterator[Figure]:
                 baseband,
             ),
         }
-        _call_s(work.capture(SMALL))
-        plain = {"command": _command(work, capture).seconds, "Python": _call_s(capture)}
+        call_s(work.capture(SMALL))
+        plain = {"command": _command(work, capture).seconds, "Python": call_s(capture)}
         for name, (source, words, keywords) in cases.items():
             if frames == SMALL:
                 _command(work, source, *words)  # compiles what it needs
             times = {"command": _command(work, source, *words).seconds}
             if keywords is not None:
-                times["Python"] = _call_s(source, **keywords)
+                times["Python"] = call_s(source, **keywords)
             for interface, elapsed in times.items():
                 yield Figure(
                     what=f"{name}, {interface}, {frames:,} frames",
@@ -94,7 +94,7 @@ def long_frames(work: Workload) -> Iterator[Figure]:
         _command(work, work.capture(ratio), "--engine", engine, *words)
         short, long = (_command(work, capture, "--engine", engine, *more) for more in ((), words))
         calls = [
-            _call_s(capture, engine=engine, **more)
+            call_s(capture, engine=engine, **more)
             for more in ({}, {"frame_length": LONG_FRAME, "max_sources": 256})
         ]
         what = f"{engine}, frames of {LONG_FRAME:,}"
@@ -120,8 +120,8 @@ def patterns(work: Workload) -> Iterator[Figure]:
         capture, rates = work.capture(frames), {}
         for engine in ("search", "fixed", "float"):
             words = ("--build", build, "--engine", engine)
-            _call_s(work.capture(SMALL_FRAMES), build=build, engine=engine)
-            rates[engine, "Python"] = frames / _call_s(capture, build=build, engine=engine)
+            call_s(work.capture(SMALL_FRAMES), build=build, engine=engine)
+            rates[engine, "Python"] = frames / call_s(capture, build=build, engine=engine)
             rates[engine, "command"] = frames / _command(work, capture, *words).seconds
         for (engine, interface), rate in rates.items():
             if engine != "search":
