@@ -38,9 +38,11 @@ class MatrixScan:
         name, engine = matrices.name, options.get("engine", "fixed")
         for keyword in sorted({*overrides} & {*WAVEFORM_KEYS} | {*reading} - {*READING}):
             option = keyword.removesuffix("_hz").replace("_", "-")
-            raise TridoaError(f"{name} holds spectral matrices, and --{option} is for waveforms")
+            raise TridoaError(f"--{option} is for waveforms, and not for spectral matrices")
         if engine not in ENGINES:
             raise TridoaError(f"spectral matrices need one of the engines {', '.join(ENGINES)}")
+        if options.get("attitude") is not None and np.isnan(matrices.time_s[0]):
+            raise TridoaError(f"{name}: an attitude needs the time of each matrix; add time_s")
         self.matrices, hz = matrices, matrices.frequency_hz
         low, high = overrides.get("band_hz", config.instrument.band_hz or (0, np.inf))
         wanted = (hz > 0) & (hz >= low) & (hz <= high)
@@ -48,7 +50,7 @@ class MatrixScan:
             wanted &= (hz < start) | (hz > stop)
         if not wanted.any():
             raise TridoaError(
-                f"{name} has frequencies from {hz[0]:g} to {hz[-1]:g} Hz, and none is left by the "
+                f"{name}: of the frequencies from {hz[0]:g} to {hz[-1]:g} Hz, none is left by the "
                 f"band, {low:g} to {high:g} Hz, and the mask"
             )
         self.columns, self._least_spectra = np.flatnonzero(wanted), matrices.average.min()
