@@ -79,8 +79,9 @@ def _check_span(
     where = f"{capture.name} from sample {start // capture.ratio}"
     if stop - start < locator.record_samples:
         raise TridoaError(
-            f"{where} has {(stop - start) // capture.ratio} samples of its source, and a record "
-            f"takes {locator.record_samples // capture.ratio}; lower --frame-length or --average"
+            f"{where} has {(stop - start) // capture.ratio} samples of its source, and an "
+            f"integration takes {locator.record_samples // capture.ratio}; "
+            "lower --frame-length or --average"
         )
     if len(lines) > 1 and (None in lines.values() or len({*lines.values()}) < len(lines)):
         raise TridoaError(
@@ -91,10 +92,10 @@ def _check_span(
 def _in_span(
     capture: Capture, locator: Locator, start: int, stop: int, lines: dict[int, float | None]
 ) -> Iterator[Sighting]:
-    record, frame_length = locator.record_samples, locator.config.frame_samples
+    length, frame_length = locator.record_samples, locator.config.frame_samples
     reach_hz, average = REACH_BINS * locator.config.bin_hz, locator.settings.average
-    stop -= (stop - start) % record
-    step = max(BLOCK_SAMPLES // record, 1) * record
+    stop -= (stop - start) % length
+    step = max(BLOCK_SAMPLES // length, 1) * length
     for first in range(start, stop, step):
         counts, marks = capture.block(first, min(first + step, stop), frame_length, average)
         rows, seen = locator.rows(counts, marks), locator.observe(counts)
@@ -110,4 +111,4 @@ def _in_span(
                 matrix, snr = seen.voltage_matrix[n], 10 ** (rows["snr_db"][n] / 10)
                 frequency_hz = rows["frequency_hz"][n]
                 bin_hz = round(frequency_hz / locator.config.bin_hz) * locator.config.bin_hz
-                yield Sighting(source, bin_hz, frequency_hz, matrix / matrix.trace(), record * snr)
+                yield Sighting(source, bin_hz, frequency_hz, matrix / matrix.trace(), length * snr)

@@ -17,7 +17,7 @@ from tridoa.base.progress import task
 from tridoa.calibration import limits
 from tridoa.calibration.channels import TERMS, Channels
 from tridoa.calibration.curve import Samples
-from tridoa.calibration.fit import MAX_UNCERTAINTY_DEG, NO_FIT, REMEDY, Undetermined
+from tridoa.calibration.fit import MAX_UNCERTAINTY_DEG, MIN_GAIN, NO_FIT, REMEDY, Undetermined
 from tridoa.calibration.posterior import Posterior, posterior
 from tridoa.sky.antenna_file import SOIL, Site
 from tridoa.sky.antennas import Antennas, Complexes
@@ -73,6 +73,9 @@ def fit_site(model: Patterned, samples: Samples, near_variance: float) -> SiteFi
     """
     if (count := samples.direction.max() + 1) < MIN_DIRECTIONS:
         raise Undetermined(f"there are sources in only {count} direction(s); {REMEDY}")
+    levels = np.linalg.norm(samples.modes, axis=(0, 2))
+    if levels.min() < MIN_GAIN * levels.max():
+        raise Undetermined(f"antenna {levels.argmin() + 1} sees almost none of them")
     fit = _Fit(model, samples)
     found = drawn = fit.descend(vary=False)
     unknowns, patterns = fit.unknowns, fit.patterns

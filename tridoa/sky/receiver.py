@@ -59,12 +59,12 @@ class Receiver:
         return in_cap(turn, height, unit_pole(self.instrument), self.min_elevation_deg)
 
     def draw(
-        self, rng: np.random.Generator, records: int, sources: int = 1, **given: Any
+        self, rng: np.random.Generator, integrations: int, sources: int = 1, **given: Any
     ) -> synthetic.Waves:
         """As `synthetic.draw`, within the field of view and the band."""
-        given.setdefault("toward", self.directions(rng, records, sources))
+        given.setdefault("toward", self.directions(rng, integrations, sources))
         given.setdefault("band_cycles", self.band_cycles)
-        return synthetic.draw(rng, records, sources, **given)
+        return synthetic.draw(rng, integrations, sources, **given)
 
 
 def _in_cycles(
