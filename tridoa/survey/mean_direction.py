@@ -72,11 +72,9 @@ class MeanDirection:
         if len(candidates) == 1:
             return candidates
         for one, other in (candidates, candidates[::-1]):
-            alone, other_alone = self.rows - other.rows, self.rows - one.rows
-            is_outvoted = other_alone >= MAJORITY * alone and other_alone > 0
             stays_put = one.turn > LEAST_TURN * one.spread and not self._is_unsteady(one)
             wanders = other.exceeds(math.hypot(one.spread, UNSHARED * self.systematic))
-            if stays_put and wanders and not is_outvoted:
+            if stays_put and wanders and 2 * one.rows > self.rows:
                 return [one]
         one, other = sorted(candidates, key=lambda each: -each.rows)
         alone, other_alone = self.rows - other.rows, self.rows - one.rows
