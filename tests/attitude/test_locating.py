@@ -1,5 +1,8 @@
 """Captures from a turning platform and from a fixed station."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import spiceypy as spice
@@ -141,3 +144,19 @@ def test_spice_kernels_give_the_same_place(tmp_path):
     with pytest.raises(TridoaError, match=r"--attitude-frame.*attitude of BUS"):
         tridoa.locate(spinning(2), **options)
     assert spice.ktotal("ALL") == 0
+
+
+def test_the_tutorial_gives_each_source_one_direction(tmp_path, monkeypatch):
+    root = Path(__file__).parents[2]
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(root / "examples")
+    Path("craft").symlink_to(root / "examples/spacecraft")  # in place of the first command
+    page = (root / "docs/tutorial-spacecraft.md").read_text(encoding="utf-8")
+    for command in re.findall(r"(?s)```sh\ntridoa (.*?)```", page)[1:]:
+        assert cli.main(command.replace("\\\n", "").split()) == 0
+    truth = np.genfromtxt("tumble.truth.csv", delimiter=",", names=True)[:7]
+    found = np.genfromtxt("emitters.csv", delimiter=",", names=True)
+    is_own = np.isnan(truth["ra_deg"])
+    assert (found["platform"] == is_own).all() and np.isnan(found["other_ra_deg"]).all()
+    toward = unit_vector(truth["ra_deg"], truth["dec_deg"])[:, None]
+    assert nearest_deg(directions(found, SKY), toward)[~is_own].max() < 1

@@ -41,4 +41,4 @@ class TurningSky:
         )
         quaternions = Rotation.from_rotvec(np.outer(progress, self.turn)).as_quat()
         table = np.column_stack([progress * duration_s, quaternions])
-        np.savetxt(path, table, "%.12g", ",", header="time_s,qx,qy,qz,qw", comments="")
+        np.savetxt(path, table + 0.0, "%.10g", ",", header="time_s,qx,qy,qz,qw", comments="")
