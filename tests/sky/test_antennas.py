@@ -150,7 +150,9 @@ def test_a_fit_that_does_not_say_its_frequency_is_doubted_as_far_as_cables_could
     response = np.exp(-2j * np.pi * fitted_hz * delay_s)[:, None] * (np.eye(3) + 1e-4j)
     text = Antennas([], [response]).to_toml().replace("format = 2", "format = 1")
     error = (2 * np.pi * np.outer(hz - fitted_hz, delay_s)).std(1)
-    assert (4 * load_text(text).uncertainty_at(hz, Instrument()).phase > 0.99 * error).all()
+    assert (
+        load_text(text).uncertainty_at(hz, Instrument()).phase > 0.99 * np.minimum(error, 1)
+    ).all()
     covered = f"[[covered]]\nband_hz = [{fitted_hz}, {fitted_hz}]\nturn_deg = 0.1\ntwist_deg = 0.1"
     assert load_text(text + covered).uncertainty_at([fitted_hz], Instrument()).phase == 0
 

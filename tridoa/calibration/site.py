@@ -84,7 +84,8 @@ def fit_site(model: Patterned, samples: Samples, near_variance: float) -> SiteFi
             for _ in range(SOLVES):
                 before = fit.solve()
                 found = fit.descend(vary=True)
-                if (abs(fit.unknowns[:5] - before) < NUDGE).all():
+                errors = np.sqrt(found.covariance.diagonal()[:5])
+                if (abs(fit.unknowns[:5] - before) < np.maximum(NUDGE, errors)).all():
                     break
     spans = limits.spans(samples.frequency_hz, None)
     variances = [fit.variance(found.covariance, np.linspace(*span, SPAN_STEPS)) for span in spans]
@@ -147,7 +148,10 @@ class _Fit:
         self.solved_at, grid = self.unknowns[:5], self.model.pattern.grid
         places = self.solved_at + np.vstack([np.zeros(5), np.diag(NUDGE)[self.free]])
         decks = [site.varied(self.deck, self.site(place)) for place in places]
-        grids = solver.solve(decks, grid.frequency_hz, grid.theta_deg, grid.phi_deg)
+        # Splines through half as many frequencies err 16 times as much, which may be little.
+        halved = 16 * np.sqrt(np.mean(self.model.pattern.interpolation_error(0)[:, :-3] ** 2))
+        hz = grid.frequency_hz[:: 2 if halved < PATTERN_ERROR / 2 else 1]
+        grids = solver.solve(decks, hz, grid.theta_deg, grid.phi_deg)
         self.patterns = [*map(Pattern, grids)]
         return self.solved_at
 

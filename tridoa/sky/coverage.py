@@ -74,16 +74,16 @@ def uncertainty(
 def unplaced(response: Complexes, edges_hz: Floats, band: NDArray[np.intp], hz: Floats) -> Floats:
     """Gain and phase errors (2, n) of responses that were each fitted somewhere in their band.
 
-    The channels' phases may be those of cables, and then grow in proportion to the frequency. A
-    quarter of the worst case is stated, since a row counts as wrong at four times its error.
+    The channels' phases may be those of cables, and then grow in proportion to the frequency. Their
+    gains are mostly those of the antennas' lengths, of which a quarter is doubted.
     """
     doubled = (response * response).sum(-1)  # a row's phase, twice, whichever way it points
     phases = np.angle(doubled * doubled[:, :1].conj()) / 2
     gains = np.log(np.linalg.norm(response, axis=-1))
     lowest_hz = np.maximum(edges_hz[band], edges_hz[-1] / WIDEST_RATIO)
     change = np.maximum(abs(hz / lowest_hz - 1), abs(hz / edges_hz[band + 1] - 1))
-    worst = gains.std(1)[band] * np.minimum(change, 1), phases.std(1)[band] * change
-    return np.asarray(np.minimum(np.array(worst) / 4, UNKNOWN))
+    worst = gains.std(1)[band] * np.minimum(change, 1) / 4, phases.std(1)[band] * change
+    return np.asarray(np.minimum(worst, UNKNOWN))
 
 
 def _bend(response_at: Callable[[Floats], Complexes], edge_hz: Floats, step_hz: Floats) -> Floats:
