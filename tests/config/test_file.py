@@ -61,9 +61,9 @@ def test_the_template_lists_every_key_with_its_true_default():
     for name, table in Config().model_dump().items():
         if isinstance(table, dict):
             assert every_key[name].keys() == table.keys()
-    for rival in ("antennas", "patterns"):  # which exclude each other
-        instrument = {key: value for key, value in every_key["instrument"].items() if key != rival}
-        Config.parse(every_key | {"instrument": instrument})
+    for rival in ("model", "start"):  # which exclude each other
+        training = {key: value for key, value in every_key["training"].items() if key != rival}
+        Config.parse(every_key | {"training": training})
     defaults = re.sub(r"(?m)^.*# an example$", "", uncommented)
     assert Config.parse(tomllib.loads(defaults)) == Config()
 
