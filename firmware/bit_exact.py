@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.config.tuner import OUTPUT_BITS
-from tridoa.estimator.program import INTEGER_OFFSET
 from tridoa.firmware.detection.integer import IntegerDetector, Jobs
 from tridoa.firmware.hdl.probes import Trace
 from tridoa.firmware.interface.records import Records, pack
 from tridoa.firmware.interface.settings import Settings
-from tridoa.firmware.processor.interpreter import Interpreter, program_of
+from tridoa.firmware.processor.interpreter import Interpreter, exchange, program_of
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.network.fixed_point import Codes
 from tridoa.network.integer import Network
@@ -145,13 +144,7 @@ class Model:
     def _results(
         self, sources: Jobs, predict: Callable[[Codes], Codes], calibration: Array | None = None
     ) -> Array:
-        # The network is wired to the low bits of each feature.
-        spare = 32 - self.network.input_format.width
-
-        def network(features: Array) -> Array:
-            codes = (features.view(np.int32) << spare >> spare).astype(np.int64)
-            return predict(codes) + INTEGER_OFFSET
-
+        network = partial(exchange, self.network, predict)
         if calibration is None:
             calibration = self.settings.calibration[self.settings.band[sources.bins]]
         return self.interpreter(sources.jobs, calibration, network)

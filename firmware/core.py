@@ -3,22 +3,45 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal
+from amaranth import (
+    Cat,
+    ClockDomain,
+    ClockSignal,
+    DomainRenamer,
+    Fragment,
+    Instance,
+    Module,
+    ResetSignal,
+    Signal,
+)
 from amaranth.lib.wiring import In, connect, flipped
 
 from tridoa.config import Config
 from tridoa.firmware.detection.detector import Detector
+from tridoa.firmware.hdl import checks, memories
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.interface.control import BinCost
 from tridoa.firmware.interface.control_status import ControlStatus, ports
+from tridoa.firmware.interface.records import Fault
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.network import loading
 from tridoa.firmware.processor.processor import Processor
 from tridoa.firmware.spectrum.front_end import FrontEnd
 from tridoa.firmware.timing import clocks_per_record
 from tridoa.firmware.tuner.down_converter import DownConverter
 from tridoa.network.integer import Network
+
+# Blocks whose alarms do not go to the fault of the part that they lie in.
+BLAMED = {
+    "bin_table": Fault.TABLES,
+    "calibration_table": Fault.TABLES,
+    "packetiser": Fault.PACKETISER,
+    "health": Fault.SEQUENCE,
+    "self_test": Fault.SELF_TEST,
+}
 
 
 def bin_cost(first: Settings, network_clocks: int) -> BinCost:
@@ -57,28 +80,48 @@ class Core(Block):
         network: Network,
         *,
         network_clocks: int,
-        build_id: int,
+        identifiers: dict[str, int],
     ) -> None:
-        self.interface = ControlStatus(
-            first, build_id=build_id, cost=bin_cost(first, network_clocks)
-        )
         self.tuner = DownConverter(config) if config.tuner.decimation > 1 else None
         self.spectrum = FrontEnd(config.tuned)
         self.detection = Detector(config.tuned)
         self.processor = Processor(config.tuned, network)
-        self.blocks = {k: v for k, v in vars(self).items() if isinstance(v, Block)}
+        # The data path is elaborated first, as the interface must know what memories it has.
+        self.path = {
+            name: Fragment.get(DomainRenamer("path")(block), None)
+            for name, block in vars(self).items()
+            if isinstance(block, Block)
+        }
+        weights = loading.image(network, config.hls)
+        found = (checks.gathered(memories.LOAD_PORTS, part) for part in self.path.values())
+        self.places = memories.placed((port for _, port in chain(*found)), memories.end_of(weights))
+        self.image = weights | memories.image_of(self.places)
+        self.interface = ControlStatus(
+            first,
+            identifiers=identifiers,
+            cost=bin_cost(first, network_clocks),
+            memory_words=memories.end_of(self.image),
+            patience_clocks=4 * max(config.core.frame_length, self.processor.latency_clocks),
+        )
         super().__init__({"aclk": In(1), "aresetn": In(1), **ports(first.address_map.address_bits)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.domains.sync = ClockDomain(local=True)
+        m.domains.sync, m.domains.path = (
+            ClockDomain(name, local=True) for name in ("sync", "path")
+        )
         m.d.comb += [ClockSignal().eq(self.aclk), ResetSignal().eq(~self.aresetn)]
-        for name, block in self.blocks.items():
-            m.submodules[name] = block
+        m.d.comb += [
+            ClockSignal("path").eq(self.aclk),
+            ResetSignal("path").eq(self.interface.stopped),
+        ]
+        parts = {"interface": Fragment.get(self.interface, platform), **self.path}
+        for name, part in parts.items():
+            m.submodules[name] = part
         self._ports(m)
         self._data_path(m)
         self._oversight(m)
-        self._network(m)
+        self._protection(m, parts, *self._network(m))
         for name, (valid, word) in self.probes().items():
             # Named wires that a bench can watch. Nothing reads them, so they cost nothing.
             m.d.comb += Signal(name=f"probe_{name}_valid").eq(valid)
@@ -139,8 +182,22 @@ class Core(Block):
             interface.tallies.dropped_records.eq(detection.dropped_records),
         ]
 
-    def _network(self, m: Module) -> None:
+    def _protection(self, m: Module, parts: dict[str, Any], answer: Any, alarm: Any) -> None:
+        """Join all memories to the loader, and all alarms to their faults."""
+        interface = self.interface
+        connect(m, interface.self_test, self.processor.self_test)
+        m.d.comb += interface.answer.eq(memories.serve(m, interface.request, self.places) | answer)
+        alarms: dict[Fault, list[Any]] = {fault: [] for fault in Fault} | {Fault.NETWORK: [alarm]}
+        for name, part in parts.items():
+            for path, raised in checks.gathered(checks.ALARMS, part, name):
+                alarms[BLAMED.get(path[-1]) or Fault[name.upper()]].append(raised)
+        m.d.comb += interface.alarms.eq(Cat(Cat(raised).any() for raised in alarms.values()))
+        m.d.comb += Signal(len(Fault), name="probe_faults").eq(interface.health.control.faults)
+
+    def _network(self, m: Module) -> tuple[Any, Any]:
+        """Returns its answer to the loader, and its alarm."""
         link = self.processor.network
+        answer, alarm = Signal(memories.WORD_BITS, name="weights"), Signal(name="network_alarm")
         results = {}
         for i in range(len(link.outputs)):
             results[f"o_result_{i}"] = link.outputs.as_value().word_select(i, len(link.outputs[i]))
@@ -148,12 +205,16 @@ class Core(Block):
         m.submodules.network = Instance(
             "tridoa_network",
             i_ap_clk=ClockSignal(),
-            i_ap_rst=ResetSignal(),
+            i_ap_rst=ResetSignal("path"),
             i_ap_start=link.start,
             i_features=link.features.as_value(),
             i_features_ap_vld=link.start,
+            i_memory_request=self.interface.request.as_value(),
+            o_memory_answer=answer,
+            o_memory_alarm=alarm,
             o_ap_ready=link.ready,
             o_ap_done=link.done,
             o_ap_idle=Signal(name="network_idle"),
             **results,
         )
+        return answer, alarm

@@ -12,7 +12,7 @@ from itertools import groupby
 from tridoa.config import Config
 from tridoa.estimator import bands
 from tridoa.firmware.interface import registers
-from tridoa.firmware.interface.records import FIELDS, STATUS, VERSION, Bits
+from tridoa.firmware.interface.records import FIELDS, STATUS, VERSION, Bits, Fault
 from tridoa.firmware.interface.registers import OFFSETS, REGISTERS, Align, Cause, Event
 from tridoa.firmware.packaging.c_files import C_TYPES
 
@@ -81,7 +81,8 @@ def register_page() -> str:
         "starts as the\nconfiguration has it; "
         "but `page` and `tuning` outlive a reset, as the tables do.\n"
         "A control acts at once, and starts at 0, bar "
-        "`packet_records`, which starts at 1.\nCounters wrap, and a reset clears them. A float "
+        "`packet_records` and `output_enable`, which start at 1.\n"
+        "Counters wrap, and a reset clears them. A float "
         f"must be under 2^{registers.LARGEST_EXPONENT} in size, and counts as 0 under "
         f"2^{registers.SMALLEST_EXPONENT}.",
         _table(
@@ -98,6 +99,9 @@ def register_page() -> str:
         _values("Mask", Event),
         "### `align`",
         _values("Value", Align),
+        "### `faults`",
+        "[Upsets](upsets.md) says what is checked, and how to recover.",
+        _values("Mask", Fault),
         "## Tables",
         "Both have two pages. Either page can be read, and the one not in use can be written.",
         _table(
@@ -116,6 +120,9 @@ def register_page() -> str:
         "bytes, the bins' is at\nleast twice the calibration's, and each table starts at twice the "
         "size of its page. The bus then has\nmore than 16 address bits. `tridoa.h` gives the "
         "addresses for its own core.",
+        f"While `halt` is 1, the {registers.PAGE_WORDS:,} words from "
+        f"{registers.MEMORY_WINDOW:#x} on are page `memory_page` of the\n"
+        "[constant memories](upsets.md#recovery). Otherwise they read 0.",
         "### A band's words",
         "A word NAME that is followed by NAME_slope is worth NAME + bin * NAME_slope. Entries of a "
         "matrix run\nrow by row. `tridoa export` works all of them out from an antenna file.",

@@ -35,7 +35,8 @@ def build(config: Config, hls_folder: Path, folder: Path) -> None:
         texts = verilog.sources(config, network, first) | vivado.project_files(config)
     texts |= vivado.ip_files(config, first.address_map.address_bits)
     (folder / vivado.IP_FOLDER).mkdir()
-    texts |= c_files.files(first, build_id, network_clocks) | {
+    image = verilog.image(config, network, first)
+    texts |= c_files.files(first, network, build_id, network_clocks, image) | {
         "core.json": json.dumps(summary, indent=2)
     }
     for name, text in texts.items():

@@ -75,6 +75,11 @@ def table_link(depth: int, shape: Any) -> Any:
     return wiring.Signature({"address": Out(range(depth)), "word": In(shape)})
 
 
+def checked_link(depth: int) -> Any:
+    """A `table_link` of floats, whose word's parity is checked if it is `used`."""
+    return wiring.Signature({**table_link(depth, 32).members, "used": Out(1)})
+
+
 def bin_layout(bands: int) -> Any:
     """A word of the bin table."""
     return data.StructLayout({"masked": 1, "band": range(bands)})
@@ -112,6 +117,10 @@ RESULT_LINK = wiring.Signature(
         "done": Out(1),
     }
 )
+
+
+# A self-test is `busy` from its `request` until it is over. The latest has `passed`, or not.
+SELF_TEST_LINK = wiring.Signature({"request": Out(1), "busy": In(1), "passed": In(1)})
 
 
 def network_link(features: Any, outputs: Any) -> Any:

@@ -14,8 +14,6 @@ from tridoa.firmware.network.timetable import FRAME_SHARE_CLOCKS
 from tridoa.firmware.processor import budget
 from tridoa.sky.model import model_of
 
-MAX_STAGES = 2 * budget.JOB_SLOTS - 1
-
 
 def clocks_per_source(network_clocks: int, config: Config, late_clocks: int = 0) -> int:
     """The processor's interval, in a core that was built for a network of this latency.

@@ -141,7 +141,7 @@ def _sources(
     built = {path.name: path.read_text() for path in sorted(firmware.glob("*.v"))}
     if vendor_rtl:
         wrapped = network_rtl.sources(job.trained.network, job.config.hls, vendor_rtl)
-        return {CORE_FILE: built[CORE_FILE]} | wrapped
+        return {CORE_FILE: verilog.for_vendor(built[CORE_FILE])} | wrapped
     return own_rtl.sources(rtl, built) if rtl else built
 
 

@@ -43,9 +43,9 @@ def by_amaranth(job: Job) -> dict[str, str]:
     """The core as `amaranth.back.verilog` would write it, by the Yosys that is installed."""
     config, network = job.config, job.trained.network
     first = verilog.first_settings(config, network)
-    core = verilog.design(config, network, first, verilog.build_id(config, network, first))
+    core = verilog.design(config, network, first, verilog.identifiers(config, network, first))
     ports = [("_".join(path), Value.cast(v), None) for path, _, v in core.signature.flatten(core)]
-    net = network_rtl.design(network, config.hls)
+    net = network_rtl.design(network, config.hls, loadable=True)
     with files.scratch() as work:
         (work / "core.il").write_text(rtlil.convert(core, TOP, ports=ports, emit_src=False))
         (work / "net.il").write_text(

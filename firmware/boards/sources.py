@@ -11,6 +11,7 @@ from tridoa.firmware.boards import design, ecp5
 from tridoa.firmware.boards.board import Board
 from tridoa.firmware.boards.protocol import BAUD
 from tridoa.firmware.hdl import writer
+from tridoa.firmware.hdl.memories import Image
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network import module as network_rtl
 from tridoa.network.integer import Network
@@ -43,6 +44,14 @@ class BoardCore:
         return verilog.build_id(self.config, self.network, self.first)
 
     @cached_property
+    def design_id(self) -> int:
+        return verilog.identifiers(self.config, self.network, self.first)["design_id"]
+
+    @cached_property
+    def image(self) -> Image:
+        return verilog.image(self.config, self.network, self.first)
+
+    @cached_property
     def network_clocks(self) -> int:
         return network_rtl.latency_clocks(self.network, self.config.hls)
 
@@ -53,9 +62,9 @@ class BoardCore:
 
     def latency_clocks(self, settings: Settings) -> int:
         """More than it takes from an average's last sample until its last record has left."""
-        interval = timing.clocks_per_source(self.network_clocks, self.config)
+        draining = timing.drain_clocks(self.network_clocks, self.config)
         spectrum = 2 * self.config.core.frame_length
-        return 2 * (spectrum + self.record_clocks(settings) + timing.MAX_STAGES * interval)
+        return 2 * (spectrum + self.record_clocks(settings) + draining)
 
 
 @dataclass(frozen=True)

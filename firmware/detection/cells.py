@@ -15,6 +15,7 @@ from tridoa.firmware.detection.formats import BEST_CLOCKS, PLACE_BITS, Formats, 
 from tridoa.firmware.detection.level_model import FRACTION_BITS
 from tridoa.firmware.detection.levels import LEVEL_CLOCKS, level
 from tridoa.firmware.detection.limits import Limits
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, write
 from tridoa.firmware.spectrum.accumulator import entries
@@ -59,6 +60,7 @@ class CellStore(Block):
         m.d.comb += self.ready.eq(delay_strobe(m, self.start, self.ready_clocks))
         with m.If(self.ready):
             m.d.sync += gathering.eq(~gathering)
+        watch(m, "gathering", gathering, unless=self.ready)
 
         p = Pipeline(m, self.written.payload, strobes=[self.written.valid])
         number = p.stage(self.written.payload.bin)

@@ -13,7 +13,6 @@ from tridoa.estimator.job import FLOOR_CELLS, FLOOR_RANK, MOST_FLOOR_CELLS
 from tridoa.firmware import links
 from tridoa.firmware.detection.cells import CellStore
 from tridoa.firmware.detection.formats import CELL_OFFSET, FLOOR_LINK, PLACE_BITS, Formats
-from tridoa.firmware.detection.levels import table
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block
 
@@ -66,7 +65,7 @@ class Floor(Block):
         with m.Elif(number != len(STEPS)):
             m.d.sync += number.eq(number + 1)
         p, bits = Pipeline(m, number), self.formats.cell_bits
-        step = table(p, "step", STEPS, STEP, number)
+        step = p.table("step", STEPS, STEP, number)
         index = p.stage(self.centre.payload[PLACE_BITS:] + step.offset, bits + 1)
         asking = p.strobe(step.use != Use.NONE)
         m.d.comb += [self.cells.address.eq(index), self.cells.request.eq(asking)]

@@ -22,7 +22,6 @@ from tridoa.firmware.detection.formats import (
     mirrored,
 )
 from tridoa.firmware.detection.job_model import FIRST_PEAK, FIRST_SIDE, job_fraction
-from tridoa.firmware.detection.levels import table
 from tridoa.firmware.detection.sums import COMMAND, LANES, PARTS, Send, Sums
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe
@@ -151,7 +150,7 @@ class JobBuilder(Block):
         m.d.sync += number.eq(Mux(running & ~at_end, number + 1, 0))
         p = Pipeline(m, number, strobes=[running])
         ending = p.strobe(at_end)
-        step = table(p, "step", STEPS, STEP, number)
+        step = p.table("step", STEPS, STEP, number)
 
         in_floor, slot = step.command.given, step.offset[PLACE_BITS:][: len(chosen.slot)]
         m.d.comb += chosen.slot.eq(slot)

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from amaranth import C, Cat
-from amaranth.lib.memory import Memory
 
 from tridoa.firmware.detection.level_model import FRACTION_BITS, FRACTIONS, LEADING_BITS
 from tridoa.firmware.hdl.leading import highest_one
 from tridoa.firmware.hdl.pipeline import Pipeline
 
-AS_LOGIC = {"ram_style": "registers", "logic_block": 1}  # for Vivado, and for Yosys
 NIBBLE = 4
 NORMALISE_CLOCKS = 3
 LEVEL_CLOCKS = NORMALISE_CLOCKS + 1
@@ -21,7 +18,7 @@ LEVEL_CLOCKS = NORMALISE_CLOCKS + 1
 def level(p: Pipeline, name: str, value: Any, octaves: Any = 0, shape: Any = None) -> Any:
     """`model_level`, LEVEL_CLOCKS later."""
     place, leading, _ = normalise(p, name, value, LEADING_BITS)
-    fraction = table(p, f"{name}_fraction", FRACTIONS, FRACTION_BITS, leading)
+    fraction = p.table(f"{name}_fraction", FRACTIONS, FRACTION_BITS, leading)
     whole = p.stage(place + octaves, name=f"{name}_octaves")
     return Cat(fraction, whole)[:shape]
 
@@ -40,14 +37,3 @@ def normalise(p: Pipeline, name: str, value: Any, bits: int) -> tuple[Any, Any, 
         p.stage(coarse >> fine, bits, f"{name}_leading"),
         p.stage(coarse[bits:].any(), name=f"{name}_nonzero"),
     )
-
-
-def table(p: Pipeline, name: str, words: Iterable[Any], shape: Any, index: Any) -> Any:
-    """A small table's word, a clock later. It is marked as logic, being not worth a block RAM."""
-    depth, init = 1 << len(index), list(words)
-    init = [word if isinstance(word, dict) else int(word) for word in init]
-    memory = Memory(shape=shape, depth=depth, init=init, attrs=AS_LOGIC)
-    p.m.submodules[f"{name}_table"] = memory
-    port = memory.read_port(domain="comb")
-    p.m.d.comb += port.addr.eq(p.at(index))
-    return p.stage(p.enter(port.data, p.age(index)), shape, name)

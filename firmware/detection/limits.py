@@ -21,7 +21,7 @@ from tridoa.firmware.detection.level_model import (
     row_number,
     spur_levels,
 )
-from tridoa.firmware.detection.levels import LEVEL_CLOCKS, level, table
+from tridoa.firmware.detection.levels import LEVEL_CLOCKS, level
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block
 
@@ -51,9 +51,9 @@ class Limits(Block):
         rows = [
             limit_row(least[number]) if number in least else {} for number in range(max(least) + 1)
         ]
-        row = table(p, "row", rows, ROW, frames[ROW_SHIFT:][: max(least).bit_length()])
+        row = p.table("row", rows, ROW, frames[ROW_SHIFT:][: max(least).bit_length()])
         margin = p.stage(row.margin + scale, MARGIN_BITS)
-        ratio = table(p, "ratio", RATIOS, range(RATIOS.max() + 1), margin[RATIO_SHIFT:])
+        ratio = p.table("ratio", RATIOS, range(RATIOS.max() + 1), margin[RATIO_SHIFT:])
         dither_offset, spur_offset = spur_levels(2 * self.formats.bins)
         dither = p.stage(frames + dither_offset)
         spur = p.stage(frames + spur_offset)

@@ -21,7 +21,6 @@ from tridoa.firmware import links
 from tridoa.firmware.detection.cells import CellStore
 from tridoa.firmware.detection.formats import PLACE_BITS, Formats, mirrored
 from tridoa.firmware.detection.level_model import FRACTION_BITS
-from tridoa.firmware.detection.levels import table
 from tridoa.firmware.detection.peak_model import FIRST_CELL_LEVELS
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, stage
@@ -43,7 +42,7 @@ def _window(p: Pipeline, name: str, value: Any, reach: int) -> dict[int, Any]:
 def _count(p: Pipeline, name: str, bits: Any) -> Any:
     """How many are set, a clock later."""
     ones = [word.bit_count() for word in range(2 ** len(bits))]
-    return table(p, name, ones, range(len(bits) + 1), bits)
+    return p.table(name, ones, range(len(bits) + 1), bits)
 
 
 class PeakDetector(Block):
@@ -131,9 +130,7 @@ class PeakDetector(Block):
                 for upper in range(CELL_BINS)
                 for lower in range(CELL_BINS)
             ]
-            drop = table(
-                p, f"drop_{gap}", drops, range(max(drops) + 1), Cat(places[0], places[gap])
-            )
+            drop = p.table(f"drop_{gap}", drops, range(max(drops) + 1), Cat(places[0], places[gap]))
             masking.append(p.stage(~lead >= drop, name=f"in_sidelobe_from_above_{gap}"))
             # This is about the cell `gap` above, for which it comes that much sooner.
             from_below = p.stage(lead >= drop, name=f"in_sidelobe_from_below_{gap}")

@@ -16,7 +16,6 @@ from tridoa.estimator.threshold import LOBE_BINS
 from tridoa.firmware import links
 from tridoa.firmware.detection.cells import CellStore
 from tridoa.firmware.detection.formats import BEST_CLOCKS, PLACE_BITS, VERDICT_LINK, Formats, best
-from tridoa.firmware.detection.levels import table
 from tridoa.firmware.detection.peak_model import SKIRT, UNDER_FIRST, UNDER_SECOND
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
@@ -79,7 +78,7 @@ class Products(Block):
         p = Pipeline(m, number)
         walking = p.strobe(number != len(steps))
         arriving = p.strobe(number == len(steps) - 1)
-        step = table(p, "step", steps, STEP, number)
+        step = p.table("step", steps, STEP, number)
         line = Mux(step.second, second.bin, self.strongest.bin)
         miss = Signal(self.formats.bin_bits + 1, reset_less=True)
         stride = p.stage(Mux(step.adds, line, ~line | 1 << len(line)), len(miss))

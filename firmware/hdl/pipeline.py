@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from amaranth import Module, Value
+from amaranth import Module, Shape, Value
 from amaranth.hdl._xfrm import ValueTransformer
 from amaranth.lib import data, enum
 from amaranth.lib.memory import Memory
 
 from tridoa.firmware.hdl import staging
+from tridoa.firmware.hdl.memories import CheckedRam, Rom
 from tridoa.firmware.hdl.names import assigned_name, signals_of
 
 
@@ -66,6 +67,17 @@ class Pipeline:
         """The word at `address`, once it has come."""
         word = staging.read(self.m, memory, self.at(address), name or assigned_name())
         return self.enter(word, self.age(address) + staging.READ_CLOCKS)
+
+    def fetch(self, memory: CheckedRam | Rom, address: Any, name: str, used: Any = 1) -> Any:
+        """`read` for a memory with parity, which is checked if the word is `used`."""
+        age = self.age(address)
+        word = memory.read(self.at(address), name, self.at(used, age))
+        return self.enter(word, age + staging.READ_CLOCKS)
+
+    def table(self, name: str, words: Iterable[Any], shape: Any, index: Any) -> Any:
+        """A small table's word, a clock later. A word of a layout is a dictionary."""
+        bits = [shape.const(w).as_bits() if isinstance(w, dict) else int(w) for w in words]
+        return self.stage(staging.lookup(bits, Shape.cast(shape).width, index), shape, name)
 
     def _signal_at(self, signal: Any, age: int) -> Any:
         if id(signal) not in self._ages:

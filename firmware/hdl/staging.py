@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 
@@ -62,6 +62,7 @@ def shift_right(m: Module, value: Any, amount: Any, shape: Any) -> Any:
 
 # A block RAM's output is slow, so it always goes straight into a register.
 READ_CLOCKS = 2
+LOOKUP_BITS = 6  # the inputs of a LUT, and the index of a bit in a machine's word
 SCRATCH = "scratch"  # the attribute of a memory whose first contents do not matter
 
 
@@ -93,7 +94,11 @@ def ram(
     return memory
 
 
-def lookup(m: Module, name: str, shape: Any, words: Iterable[int], address: Any) -> Any:
-    """A constant table's word at `address`, READ_CLOCKS later."""
-    table = [int(word) for word in words]
-    return read(m, ram(m, name, shape, len(table), table), address, f"{name}_word")
+def lookup(words: Sequence[int], width: int, index: Any) -> Any:
+    """`words[index]`, or 0 past their end. It is made of gates, which no upset can change."""
+    if len(index) > LOOKUP_BITS:
+        half = 2 ** (len(index) - 1)
+        low, high = (lookup(part, width, index[:-1]) for part in (words[:half], words[half:]))
+        return Mux(index[-1], high, low)
+    columns = (sum((word >> bit & 1) << n for n, word in enumerate(words)) for bit in range(width))
+    return Cat(C(column, 2 ** len(index)).bit_select(index, 1) for column in columns)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.staging import Block, delay_strobe
 from tridoa.firmware.interface.packetiser import COUNT
 from tridoa.firmware.interface.registers import KEPT
@@ -49,6 +50,7 @@ class Commit(Block):
                 "settings": In(settings_link(first)),
                 "boundary": Out(commit_link(first)),
                 "busy": In(1),
+                "stopped": In(1),
                 "issued": In(COUNT),
                 "finished": In(COUNT),
                 "active": Out(settings_layout(first.config), init=first.register_values(page=0)),
@@ -85,7 +87,7 @@ class Commit(Block):
                 *(kept[n].eq(settings.staged[n]) for n in KEPT),
             ]
             m.d.sync += [settings.epoch.eq(~settings.epoch), older.eq(self.issued), draining.eq(1)]
-        drained = draining & (older == self.finished)
+        drained = draining & ((older == self.finished) | self.stopped)
         with m.If(drained):
             m.d.sync += draining.eq(0)
         m.d.sync += settings.committed.eq(drained)
@@ -93,4 +95,5 @@ class Commit(Block):
             m.d.sync += settings.pending.eq(0)
         m.d.comb += [self.active.eq(adopted), *(self.active[n].eq(kept[n]) for n in KEPT)]
         m.d.comb += settings.active.eq(self.active)
+        watch(m, "active", Cat(self.active, settings.epoch), unless=adopting)
         return m

@@ -10,11 +10,14 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.hdl.checks import parity, watch
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe
+from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
 from tridoa.firmware.interface import records, registers
 from tridoa.firmware.interface.bus import access_link
 from tridoa.firmware.interface.commit import settings_link
+from tridoa.firmware.interface.health import HEALTH_LINK
+from tridoa.firmware.interface.loader import LOADER_LINK, Loader
 from tridoa.firmware.interface.packetiser import PACKET_LINK
 from tridoa.firmware.interface.registers import OFFSETS, REFUSAL, REGISTERS, Align, Cause, Event
 from tridoa.firmware.interface.settings import Settings
@@ -43,10 +46,11 @@ class Control(Block):
     A write that is not legal, or could harm a record, changes nothing and is noted in `refusal`.
     """
 
-    def __init__(self, first: Settings, *, build_id: int, cost: BinCost) -> None:
+    def __init__(self, first: Settings, *, identifiers: dict[str, int], cost: BinCost) -> None:
         self.sizes, self.first, self.cost = first.config.core, first, cost
         self.constants = {
-            "build_id": build_id,
+            **identifiers,
+            "calibration_layout": registers.CALIBRATION_LAYOUT,
             "frame_length": self.sizes.frame_length,
             "calibration_bands": self.sizes.calibration_bands,
             "version": records.VERSION,
@@ -60,12 +64,19 @@ class Control(Block):
                 "settings": Out(settings_link(first)),
                 "bins": Out(window_link(address_bits)),
                 "calibration": Out(window_link(address_bits)),
+                "memories": Out(window_link(address_bits)),
+                "loader": Out(LOADER_LINK),
+                "health": Out(HEALTH_LINK),
                 "packets": Out(PACKET_LINK),
                 "pulses": Out(SYNC_LINK),
                 "tallies": In(TALLY_LINK),
                 "irq": Out(1),
             }
         )
+
+    @property
+    def windows(self) -> tuple[Any, ...]:
+        return self.bins, self.calibration, self.memories
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -76,28 +87,35 @@ class Control(Block):
             name: line.stage(access.address[2:] == offset // 4, name=f"at_{name}")
             for name, offset in OFFSETS.items()
         }
-        for table in (self.bins, self.calibration):
-            m.d.comb += [table.address.eq(access.address), table.word.eq(access.word)]
-            line.enter(Cat(table.inside, table.page), 1)
-            line.enter(table.answer, READ_CLOCKS)
+        odd = parity(m, "word", access.word)
+        for window in self.windows:
+            m.d.comb += [window.address.eq(access.address), window.word.eq(access.word)]
+            m.d.comb += window.parity.eq(odd)
+            line.enter(Cat(window.inside, window.page), 1)
 
-        cause = self._judge(m, line, at)
-        judged = line.at(access.start, line.age(cause)) & access.writing
+        unsealed = Signal(reset_less=True)  # which outlives a reset, as the tables do
+        cause = self._judge(m, line, at, unsealed)
+        answering = line.at(access.start, max(line.age(cause), Loader.read_clocks))
+        judged = answering & access.writing
         accepted = delay_strobe(m, judged & (cause == 0))
         refused = delay_strobe(m, judged & (cause != 0))
         written = {name: accepted & chosen for name, chosen in at.items()}
-        for table in (self.bins, self.calibration):
-            m.d.comb += table.write.eq(accepted & table.inside)
+        m.d.comb += [window.write.eq(accepted & window.inside) for window in self.windows]
+        with m.If(self.calibration.write | written["calibration_layout"]):
+            m.d.sync += unsealed.eq(self.calibration.write)
 
         values = self.constants | self._settings(m, written) | self._controls(m, written)
-        values |= self._watch(m, written, values["irq_enable"], refused, cause)
+        values |= self._protection(m, written)
+        steady = Cat(self.settings.staged, values["align"])
+        watch(m, "staged", steady, unless=accepted | self.pulses.aligned)
+        values |= self._events(m, written, values["irq_enable"], refused, cause)
         values["every_bin_average"] = self._every_bin_average(m)
         known = self._answer(m, line, at, values)
-        m.d.sync += access.done.eq(line.at(access.start, line.age(cause)))
+        m.d.sync += access.done.eq(answering)
         m.d.comb += access.error.eq(values["strict"] & Mux(access.writing, refused, ~known))
         return m
 
-    def _judge(self, m: Module, line: Pipeline, at: dict[str, Any]) -> Any:
+    def _judge(self, m: Module, line: Pipeline, at: dict[str, Any], unsealed: Any) -> Any:
         """The Cause for which a write is refused, or 0."""
         access, settings, word = self.access, self.settings, self.access.word
         sizes = self.sizes.frame_length, self.first.decimation
@@ -118,18 +136,22 @@ class Control(Block):
         ]
         tables = self.bins, self.calibration
         in_table = self.bins.inside | self.calibration.inside
+        writable = Cat(*map(at.get, legal), in_table, self.memories.inside)
+        turning = settings.staged.page != settings.active.page
         requesting = at["commit"] & word[0]
         staged = [at[name] for name, _ in settings.staged.shape()]
         inverted = line.stage(settings.staged.low_bin > settings.staged.high_bin)
         no_pole = line.stage(Cat(_negligible(settings.staged[name]) for name in POLE).all())
         faults = {
             Cause.PARTIAL: ~access.whole,
-            Cause.ADDRESS: ~Cat(*map(at.get, legal), in_table).any() | access.address[:2].any(),
+            Cause.ADDRESS: ~writable.any() | access.address[:2].any(),
             Cause.PENDING: settings.pending & Cat(*staged, in_table, requesting).any(),
             Cause.PAGE: Cat(t.inside & (t.page == settings.active.page) for t in tables).any(),
             Cause.VALUE: Cat(unfit).any(),
             Cause.BAND: requesting & inverted,
             Cause.POLE: requesting & no_pole,
+            Cause.LAYOUT: requesting & turning & unsealed,
+            Cause.RUNNING: self.memories.inside & ~self.loader.halt,
         }
         first = C(0, REFUSAL["cause"].width)
         for cause, fault in reversed(faults.items()):
@@ -181,12 +203,31 @@ class Control(Block):
             self.packets.records.eq(held["packet_records"]),
             self.packets.timeout.eq(held["packet_timeout"]),
             self.packets.at_last.eq(held["packet_at_last"]),
+            self.packets.paused.eq(~held["output_enable"]),
+            self.packets.flush.eq(held["output_flush"]),
+            self.loader.halt.eq(held["halt"]),
+            self.loader.page.eq(held["memory_page"]),
             self.pulses.align.eq(held["align"]),
             self.pulses.align_time.eq(Cat(held["align_time_low"], held["align_time_high"])),
         ]
         return held
 
-    def _watch(
+    def _protection(self, m: Module, written: dict[str, Any]) -> dict[str, Any]:
+        """The self-test, the faults and the memories' checksum."""
+        health, word = self.health, self.access.word
+        checksum = Signal(32, name="memory_checksum", reset_less=True)
+        with m.If(written["memory_checksum"]):
+            m.d.sync += checksum.eq(word)
+        m.d.comb += self.loader.checksum.eq(checksum)
+        m.d.comb += health.test.eq(written["self_test"] & word[0])
+        return {
+            "memory_checksum": checksum,
+            "self_test": health.testing,
+            "faults": health.faults,
+            "ready": health.ready,
+        }
+
+    def _events(
         self, m: Module, written: dict[str, Any], enabled: Any, refused: Any, cause: Any
     ) -> dict[str, Any]:
         """Counters, events and the first refusal."""
@@ -198,6 +239,7 @@ class Control(Block):
             with m.If(delay_strobe(m, strobe, name=f"count_{name}")):
                 m.d.sync += count.eq(count + 1)
 
+        faulty = delay_strobe(m, self.health.faults.any())
         happening = {
             Event.PACKET: self.packets.sent,
             Event.COMMITTED: self.settings.committed,
@@ -205,6 +247,7 @@ class Control(Block):
             Event.DROPPED: tallies.dropped_records,
             Event.OVERRUN: tallies.overruns,
             Event.SYNC: self.pulses.stamped,
+            Event.FAULT: faulty & ~delay_strobe(m, faulty, name="was_faulty"),
         }
         events = Signal(len(Event))
         cleared = Mux(written["events"], access.word[: len(Event)], 0)
@@ -241,15 +284,19 @@ class Control(Block):
 
     def _answer(self, m: Module, line: Pipeline, at: dict[str, Any], values: dict[str, Any]) -> Any:
         """Drive the answer to a read, and return whether anything is at its address."""
-        words = [Mux(at[name], values[name], 0) for name in OFFSETS]
+        # A register's reset input gates a word for nothing, and leaves the LUTs only an OR.
+        words = [
+            line.stage(Mux(at[name], values[name], 0), name=f"read_{name}") for name in OFFSETS
+        ]
         half = len(words) // 2
         parts = [line.stage(reduce(or_, part), 32, "part") for part in (words[:half], words[half:])]
-        parts += [Mux(table.inside, table.answer, 0) for table in (self.bins, self.calibration)]
-        answer = line.stage(reduce(or_, parts))
-        m.d.comb += self.access.answer.eq(answer)
-        return line.stage(
-            Cat(*at.values(), self.bins.inside, self.calibration.inside).any(), name="known"
-        )
+        parts += [
+            stage(m, Mux(window.inside, window.answer, 0), name="entry")
+            for window in (self.bins, self.calibration)
+        ]
+        parts.append(Mux(self.memories.inside & self.loader.halt, self.memories.answer, 0))
+        m.d.comb += self.access.answer.eq(stage(m, reduce(or_, parts), name="answer"))
+        return line.stage(Cat(*at.values(), *(w.inside for w in self.windows)).any(), name="known")
 
 
 def _misfits(word: Any, legal: range, rule: range | str) -> dict[str, Any]:

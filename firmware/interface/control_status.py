@@ -8,12 +8,16 @@ from amaranth import Cat, Module
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from tridoa.firmware import links
+from tridoa.firmware.hdl.memories import REQUEST, WORD_BITS
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.interface import axi
 from tridoa.firmware.interface.bus import Bus
 from tridoa.firmware.interface.commit import Commit
 from tridoa.firmware.interface.control import TALLY_LINK, BinCost, Control
+from tridoa.firmware.interface.health import Health
+from tridoa.firmware.interface.loader import Loader
 from tridoa.firmware.interface.packetiser import Packetiser
+from tridoa.firmware.interface.records import Fault
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.interface.tables import PagedTable
 from tridoa.firmware.interface.timestamper import Timestamper
@@ -38,7 +42,15 @@ class ControlStatus(Block):
     change only while the detection is not `busy`.
     """
 
-    def __init__(self, first: Settings, *, build_id: int, cost: BinCost) -> None:
+    def __init__(
+        self,
+        first: Settings,
+        *,
+        identifiers: dict[str, int],
+        cost: BinCost,
+        memory_words: int,
+        patience_clocks: int,
+    ) -> None:
         places, layout, sizes = (
             first.address_map,
             links.settings_layout(first.config),
@@ -48,12 +60,13 @@ class ControlStatus(Block):
         self.timestamper = Timestamper(first)
         self.packetiser = Packetiser(layout["tuning"].width)
         self.bus = Bus(address_bits)
-        self.control = Control(first, build_id=build_id, cost=cost)
+        self.control = Control(first, identifiers=identifiers, cost=cost)
         self.commit = Commit(first)
         self.bin_table = PagedTable(places.bins, entry.size, address_bits, first.bin_words())
         self.calibration_table = PagedTable(
             places.calibration, 32, address_bits, first.calibration_words()
         )
+        self.loader, self.health = Loader(address_bits, memory_words), Health(patience_clocks)
         self.blocks = {k: v for k, v in vars(self).items() if isinstance(v, Block)}
         super().__init__(
             {
@@ -69,9 +82,14 @@ class ControlStatus(Block):
                 "tallies": In(TALLY_LINK),
                 "active": Out(layout),
                 "bins": In(links.table_link(places.bins.words, entry)),
-                "calibration": In(links.table_link(2 * places.calibration.words, 32)),
+                "calibration": In(links.checked_link(2 * places.calibration.words)),
                 "tags": In(links.TAG_LINK),
                 "results": In(links.RESULT_LINK),
+                "stopped": Out(1),
+                "alarms": In(len(Fault)),
+                "self_test": Out(links.SELF_TEST_LINK),
+                "request": Out(REQUEST),
+                "answer": In(WORD_BITS),
             }
         )
 
@@ -83,6 +101,7 @@ class ControlStatus(Block):
         self._records(m)
         self._registers(m)
         self._settings(m)
+        self._protection(m)
         return m
 
     def _samples(self, m: Module) -> None:
@@ -112,6 +131,7 @@ class ControlStatus(Block):
             context.tuning.eq(commit.active.tuning),
             context.epoch.eq(commit.settings.epoch),
             context.stamp.eq(self.timestamper.stamp),
+            packetiser.stamp_parity.eq(self.timestamper.parity),
         ]
 
     def _registers(self, m: Module) -> None:
@@ -122,7 +142,10 @@ class ControlStatus(Block):
         connect(m, control.calibration, self.calibration_table.bus)
         connect(m, control.packets, self.packetiser.packets)
         connect(m, control.pulses, self.timestamper.pulses)
-        connect(m, flipped(self.tallies), control.tallies)
+        for name in TALLY_LINK.members:  # the data path is reset a clock after the counters
+            m.d.comb += getattr(control.tallies, name).eq(
+                getattr(self.tallies, name) & ~self.stopped
+            )
         m.d.comb += self.irq.eq(control.irq)
 
     def _settings(self, m: Module) -> None:
@@ -138,4 +161,31 @@ class ControlStatus(Block):
             self.bins.word.eq(self.bin_table.word),
             self.calibration_table.address.eq(self.calibration.address),
             self.calibration.word.eq(self.calibration_table.word),
+            self.bin_table.used.eq(self.busy),
+            self.calibration_table.used.eq(self.calibration.used),
+        ]
+
+    def _protection(self, m: Module) -> None:
+        control, loader, health, packetiser = (
+            self.control,
+            self.loader,
+            self.health,
+            self.packetiser,
+        )
+        connect(m, control.memories, loader.bus)
+        connect(m, control.loader, loader.control)
+        connect(m, control.health, health.control)
+        connect(m, health.self_test, flipped(self.self_test))
+        for block in (self, self.timestamper, self.commit, packetiser, health):
+            m.d.comb += block.stopped.eq(loader.stopped)
+        m.d.comb += [
+            self.request.eq(loader.request),
+            loader.answer.eq(self.answer),
+            packetiser.faults.eq(health.control.faults),
+            health.alarms.eq(self.alarms),
+            health.mismatch.eq(loader.mismatch),
+            Cat(health.frames).eq(Cat(self.timestamper.frame, self.summary.frame)),
+            health.busy.eq(self.busy),
+            health.working.eq(self.busy | (packetiser.issued != packetiser.finished)),
+            health.progress.eq(self.results.done | self.tallies.dropped_records),
         ]

@@ -9,10 +9,20 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware import links
+from tridoa.firmware.hdl.checks import alarm, check_parity, watch
+from tridoa.firmware.hdl.memories import CheckedRam
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import Block, delay_strobe, ram, stage, write
+from tridoa.firmware.hdl.staging import Block, delay_strobe, stage, write
 from tridoa.firmware.interface import axi
-from tridoa.firmware.interface.records import FIELDS, FLAGS, MEASURES, STATUS, VERDICTS, VERSION
+from tridoa.firmware.interface.records import (
+    FIELDS,
+    FLAGS,
+    MEASURES,
+    STATUS,
+    VERDICTS,
+    VERSION,
+    Fault,
+)
 from tridoa.firmware.interface.small_ram import small_ram
 from tridoa.firmware.interface.timestamper import STAMP
 from tridoa.firmware.links import SLOTS
@@ -22,7 +32,12 @@ BEATS = list(FIELDS)
 QUEUE_WORDS = 16
 COUNT = range(2 * SLOTS)
 PACKET_LINK = wiring.Signature(
-    {"records": Out(16), "timeout": Out(32), "at_last": Out(1), "sent": In(1)}
+    {
+        "records": Out(16),
+        "timeout": Out(32),
+        **dict.fromkeys(("at_last", "paused", "flush"), Out(1)),
+        "sent": In(1),
+    }
 )
 
 
@@ -55,7 +70,10 @@ class Packetiser(Block):
             {
                 "tags": In(links.TAG_LINK),
                 "common": In(context_layout(tuning_bits)),
+                "stamp_parity": In(1),
                 "results": In(links.RESULT_LINK),
+                "faults": In(len(Fault)),
+                "stopped": In(1),
                 "packets": In(PACKET_LINK),
                 "issued": Out(COUNT),
                 "finished": Out(COUNT),
@@ -65,26 +83,20 @@ class Packetiser(Block):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        tags, results = self.tags, self.results
+        tags = self.tags
         beat = Signal(range(len(BEATS)))
         sent = Signal(COUNT)
-        kept = data.StructLayout({"context": self.common.shape(), "tag": links.TAG})
+        kept = data.StructLayout({"context": self.common.shape(), "tag": links.TAG, "parity": 1})
         contexts = small_ram(m, "contexts", kept.size, SLOTS)
-        write(m, contexts, self.issued, Cat(self.common, tags.payload), tags.valid)
-        m.d.sync += self.issued.eq(self.issued + tags.valid)
+        others = (self.common[name] for name, _ in self.common.shape() if name != "stamp")
+        odd = Cat(*others, tags.payload, self.stamp_parity).xor()
+        write(m, contexts, self.issued, Cat(self.common, tags.payload, odd), tags.valid)
         m.d.sync += tags.full.eq((self.issued ^ sent) == SLOTS)
+        fields = CheckedRam(m, "fields", 32, SLOTS << len(beat))
+        first, astray = self._fill(m, fields, len(beat))
+        faults = self._faults(m, beat, sent == first)
 
-        line = Pipeline(m, results.data, results.slot, results.field, beat, sent)
-        line.enter(Cat(results.write, results.done), strobe=True)
-        beat_of = Array(BEATS.index("status" if name == "flags" else name) for name in RESULTS)
-        place = line.stage(Cat(beat_of[results.field].as_value()[: len(beat)], results.slot))
-        fields = ram(m, "fields", 32, SLOTS << len(beat))
-        word, writing, done = (
-            line.at(value, line.age(place)) for value in (results.data, results.write, results.done)
-        )
-        write(m, fields, place, word, writing)
-        m.d.sync += self.finished.eq(self.finished + done)
-
+        line = Pipeline(m, beat, sent)
         fetching = line.enter(Signal(name="fetching"), strobe=True)
         closing = Signal()
         closed = Signal()  # whether the last record to be fetched ends its packet
@@ -96,8 +108,9 @@ class Packetiser(Block):
         port = contexts.read_port()
         m.d.comb += port.addr.eq(sent)
         slot = kept(line.enter(port.data, 1))
-        computed = line.read(fields, Cat(beat, sent))
-        given = line.stage(_chosen(beat, self._known(slot)))
+        stored = beat.matches(*map(BEATS.index, ("status", *MEASURES)))
+        computed = line.fetch(fields, Cat(beat, sent), "computed", fetching & stored)
+        given = line.stage(_chosen(beat, self._known(slot, faults)))
         is_status = line.stage(beat == BEATS.index("status"))
         is_measure = line.stage(beat.matches(*map(BEATS.index, MEASURES)))
         whole = line.stage(
@@ -107,10 +120,50 @@ class Packetiser(Block):
         total = Signal(32)
         with m.If(arriving):
             m.d.sync += total.eq(Mux(is_last, 0, total + whole))
-        room = self._send(m, Mux(is_last, ~total, whole)[:32], arriving, fetching, closed)
+
+        # These faults show only once a record's status has gone, so they spoil its checksum.
+        damaged = check_parity(m, "context", slot, line.at(fetching, line.age(slot)))
+        spoilt = Signal()
+        m.d.sync += spoilt.eq(spoilt & ~(arriving & is_last) | damaged | fields.alarm | astray)
+        watch(m, "sent", sent, step=fetching & ending)
+
+        word = Mux(is_last, ~total ^ spoilt, whole)[:32]
+        room = self._send(m, word, arriving, fetching, closed)
         may_end = self._packets(m, closing, sent, slot, fetching, ending)
-        m.d.comb += fetching.eq((sent != self.finished) & room & (~ending | may_end))
+        may_begin = stage(m, ~self.packets.paused | self.packets.flush)
+        allowed = room & (~ending | may_end) & (beat.any() | may_begin)
+        m.d.comb += fetching.eq((sent != self.finished) & allowed)
         return m
+
+    def _fill(self, m: Module, fields: CheckedRam, beat_bits: int) -> tuple[Any, Any]:
+        """Count slots, and store the results. A stop gives up the slots that are not yet filled.
+
+        Returns the slot of the first job since a stop, and the alarm for a job done out of turn.
+        """
+        results, first = self.results, Signal(COUNT, name="first_slot")
+        beat_of = Array(BEATS.index("status" if name == "flags" else name) for name in RESULTS)
+        slot = stage(m, results.slot + first, results.slot.shape())
+        beat = stage(m, beat_of[results.field].as_value()[:beat_bits], name="field_beat")
+        fields.write(Cat(beat, slot), stage(m, results.data), delay_strobe(m, results.write))
+        done = delay_strobe(m, results.done & ~self.stopped)
+        awaited = self.issued != self.finished
+        m.d.sync += self.issued.eq(self.issued + self.tags.valid)
+        with m.If(self.stopped):
+            m.d.sync += [self.issued.eq(self.finished), first.eq(self.finished)]
+        with m.Elif(done & awaited):
+            m.d.sync += self.finished.eq(self.finished + 1)
+        watch(m, "issued", self.issued, step=self.tags.valid, unless=self.stopped)
+        return first, alarm(m, "turn", done & ~(awaited & (slot == self.finished[:-1])))
+
+    def _faults(self, m: Module, beat: Any, renewed: Any) -> Any:
+        """Those of the record in hand. A stop clears the core's, but not for older records."""
+        shown, noted = (Signal.like(self.faults, name=name) for name in ("shown", "noted"))
+        older = Signal()
+        m.d.sync += older.eq(self.stopped | older & ~renewed)
+        m.d.sync += shown.eq(self.faults | Mux(older | self.stopped, shown, 0))
+        with m.If(beat == 0):
+            m.d.sync += noted.eq(shown)
+        return noted
 
     def _send(self, m: Module, word: Any, arriving: Any, fetching: Any, closed: Any) -> Any:
         """A short queue, so that `tready` need stop nothing else. Returns whether it has room.
@@ -132,11 +185,16 @@ class Packetiser(Block):
             out.tdata.eq(head.data),
             out.tkeep.eq(~0),
         ]
+        dropped = Signal()  # a flush ends only between records
+        dropping = self.packets.flush | dropped & part_taken.any()
+        m.d.sync += dropped.eq(dropping)
         with m.If(head.en):
             m.d.sync += [out.tvalid.eq(taken != queued), taken.eq(taken + (taken != queued))]
             m.d.sync += out.tlast.eq((part_taken == len(BEATS) - 1) & closed)
             with m.If(taken != queued):
                 m.d.sync += part_taken.eq(Mux(part_taken == len(BEATS) - 1, 0, part_taken + 1))
+        with m.If(dropping):
+            m.d.sync += out.tvalid.eq(0)
         m.d.sync += self.packets.sent.eq(out.tvalid & out.tready & out.tlast)
         return ~delay_strobe(m, (asked - taken)[len(taken) - 1], name="half_full")
 
@@ -157,6 +215,8 @@ class Packetiser(Block):
             m.d.sync += begun.eq(~(ending & closing))
             with m.If(ending):
                 m.d.sync += count.eq(Mux(closing, 1, count + 1))
+        with m.If(packets.flush):
+            m.d.sync += [begun.eq(0), count.eq(1)]
         timed = stage(m, packets.timeout.any())
         m.d.sync += age.eq(Mux(begun, age + 1, 0))
         old = stage(m, begun & (age >= packets.timeout))
@@ -164,19 +224,20 @@ class Packetiser(Block):
 
         # All of these settle in the beats before the last.
         alone = stage(m, (sent + 1)[: len(sent)] == self.finished)
-        full = stage(m, count >= packets.records)
+        full = stage(m, (count >= packets.records) | packets.paused | packets.flush)
         closes = full | (packets.at_last & slot.tag.last) | (expired & alone)
         m.d.sync += closing.eq(closes)
         return stage(m, closes | ~alone | ~timed, name="may_end")
 
     @staticmethod
-    def _known(slot: Any) -> dict[str, Any]:
+    def _known(slot: Any, faults: Any) -> dict[str, Any]:
         """The fields that do not come from the processor."""
         context, stamp = slot.context, slot.context.stamp
         parts = {
             **{name: context.faults[i] for i, name in enumerate(list(FLAGS)[: links.FAULT_BITS])},
             **{name: slot.tag[name] for name, _ in links.TAG},
             **{name: context[name] for name in ("every_bin", "epoch", "average")},
+            "fault": faults.any(),
             "version": C(VERSION),
         }
         return {
@@ -186,6 +247,7 @@ class Packetiser(Block):
             "time_high": stamp.time[32:],
             "since_sync": stamp.since_sync,
             "tuning": context.tuning,
+            "faults": faults,
         }
 
 

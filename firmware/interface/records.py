@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tridoa.base.errors import TridoaError
+from tridoa.base.progress import log
 from tridoa.config.instrument import Instrument
 from tridoa.config.tuner import TUNING_BITS
 from tridoa.results.flags import REASONS, Flag
@@ -38,6 +40,22 @@ VERSIONS = {
     2: (np.dtype(RECORD.descr[:16]), 23),
     VERSION: (RECORD, 27),
 }
+
+
+class Fault(enum.IntFlag):
+    """The bits of `faults`, in a record and in the register."""
+
+    INTERFACE = 1
+    TABLES = 2
+    TUNER = 4
+    SPECTRUM = 8
+    DETECTION = 16
+    PROCESSOR = 32
+    NETWORK = 64
+    PACKETISER = 128
+    SEQUENCE = 256
+    SELF_TEST = 512
+    MEMORIES = 1024
 
 
 class Bits(NamedTuple):
@@ -172,27 +190,56 @@ def parse(stream: Any) -> Records:
     )
     if code not in VERSIONS:
         raise astray
-    layout, newer = VERSIONS[code]
+    layout = VERSIONS[code][0]
     if len(data) % layout.itemsize:
         raise TridoaError(
             f"{len(data)} bytes are not a whole number of {layout.itemsize}-byte records, "
             "or do not start at the start of one"
         )
     records = data.view(layout)
-    status = records["status"]
-    used = sum(2**width - 1 << bit for bit, width, _ in STATUS.values() if bit < newer)
-    used |= code << STATUS["version"].lowest
-    valid = STATUS["valid"]
-    if np.any(
-        (STATUS["version"].of(status) != code)
-        | (STATUS["average"].of(status) == 0)
-        | (valid.of(status) != (status & FLAG_MASK == 0))
-        | (status & ~np.uint32(used | 1 << valid.lowest) != 0)
-    ):
+    if not _is_status(records["status"], code).all():
         raise astray
     if code == VERSION and len(damaged := np.flatnonzero(~_sums(records))):
         raise TridoaError(f"record {damaged[0]} of {len(records)} fails its checksum")
     return records
+
+
+def _is_status(words: NDArray[np.uint32], code: int) -> NDArray[np.bool_]:
+    """Whether each word could be the status of a record whose `version` is this."""
+    valid, newer = STATUS["valid"], VERSIONS[code][1]
+    used = sum(2**width - 1 << bit for bit, width, _ in STATUS.values() if bit < newer)
+    return np.asarray(
+        (words & ~np.uint32(used | 1 << valid.lowest) == code << STATUS["version"].lowest)
+        & (STATUS["average"].of(words) != 0)
+        & (valid.of(words) == (words & FLAG_MASK == 0))
+    )
+
+
+def find(stream: Any) -> tuple[Records, int]:
+    """The whole records in little-endian bytes, and the number of bytes that lie in none.
+
+    Records of older versions have no checksum to be known by, so all of those must be whole.
+    """
+    data = np.frombuffer(stream, np.uint8)
+    try:
+        return parse(data), 0
+    except TridoaError:
+        starts = np.sort(np.concatenate([4 * _starts(data[n:]) + n for n in range(4)]))
+        if not len(starts):
+            raise
+    starts = starts[np.diff(starts, prepend=-RECORD.itemsize) >= RECORD.itemsize]
+    found = np.lib.stride_tricks.sliding_window_view(data, RECORD.itemsize)[starts]
+    return found.view(RECORD).ravel(), len(data) - found.size
+
+
+def _starts(data: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """The numbers of the words at which a record begins that has the right checksum."""
+    words, size = data[: len(data) // 4 * 4].view("<u4"), len(FIELDS)
+    if len(words) < size:
+        return np.empty(0, np.intp)
+    records = np.lib.stride_tricks.sliding_window_view(words, size)
+    starts = np.flatnonzero(_is_status(records[:, list(FIELDS).index("status")], VERSION))
+    return starts[~records[starts].sum(1, dtype=np.uint32) == 0]
 
 
 def decode(
@@ -207,9 +254,13 @@ def decode(
     """Turn the core's output, as little-endian bytes or an array of records, into rows.
 
     `sample_rate_hz` and `rails` are the ADC's, and `first_hz` is the radio frequency that 0 Hz
-    stands for there. What an older version of the record lacks is NaN.
+    stands for there. What an older version of the record lacks is NaN. Bytes that lie in no whole
+    record are skipped, with a warning that counts them; `find` returns that count.
     """
-    records = stream if isinstance(stream, np.ndarray) and stream.dtype.names else parse(stream)
+    is_array = isinstance(stream, np.ndarray) and stream.dtype.names
+    records, skipped = (np.asarray(stream), 0) if is_array else find(stream)
+    if skipped:
+        log.warning("skipped %d bytes that lie in no whole record with a good checksum", skipped)
     status, rows = records["status"], np.empty(len(records), ROW)
     bin_hz = np.float64(sample_rate_hz / (frame_length * decimation))
     rows["frequency_hz"] = records["frequency_bins"] * bin_hz + first_hz

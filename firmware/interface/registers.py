@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import enum
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.config.tuner import TUNING_BITS
-from tridoa.estimator.bands import STRIDE
+from tridoa.estimator.bands import STRIDE, WORDS
 from tridoa.estimator.threshold import SCALE_BITS, SCALE_FRACTION
-from tridoa.firmware.interface.records import Bits
+from tridoa.firmware.interface.records import Bits, Fault
 
 LOWEST_BIN = 2  # bin 0 is blank, and an ADC offset makes a peak of bin 1
 WORD = range(2**32)
 # A float setting is under 2**LARGEST_EXPONENT, and counts as 0 if under 2**SMALLEST_EXPONENT, so
 # that no product with it leaves the processor's range. The hardware tests three bits for either.
 SMALLEST_EXPONENT, LARGEST_EXPONENT = -31, 33
+# Names the words of a band and their order, so that software for another layout cannot commit one.
+CALIBRATION_LAYOUT = zlib.crc32(repr((STRIDE, *WORDS)).encode()) % 2**16
+MEMORY_WINDOW, PAGE_WORDS, MEMORY_PAGES = 0x1000, 1024, 1024
 
 
 class Event(enum.IntFlag):
@@ -28,6 +33,7 @@ class Event(enum.IntFlag):
     DROPPED = 8
     OVERRUN = 16
     SYNC = 32
+    FAULT = 64
 
 
 class Cause(enum.IntEnum):
@@ -40,6 +46,8 @@ class Cause(enum.IntEnum):
     VALUE = 5
     BAND = 6
     POLE = 7
+    LAYOUT = 8
+    RUNNING = 9
 
 
 class Align(enum.IntEnum):
@@ -58,6 +66,7 @@ MEANINGS: dict[type[enum.Enum], dict[int, str]] = {
         Event.DROPPED: "a record was dropped",
         Event.OVERRUN: "an average was thrown away",
         Event.SYNC: "a sync pulse was stamped",
+        Event.FAULT: "`faults` has ceased to be 0",
     },
     Cause: {
         Cause.PARTIAL: "not all four bytes were written",
@@ -67,6 +76,21 @@ MEANINGS: dict[type[enum.Enum], dict[int, str]] = {
         Cause.VALUE: "the value is out of range, or not a finite number",
         Cause.BAND: "a commit with `low_bin` above `high_bin`",
         Cause.POLE: "a commit with a pole of (0, 0, 0)",
+        Cause.LAYOUT: "a commit of a calibration written since `calibration_layout` last was",
+        Cause.RUNNING: "the memories cannot be written until `halt` is 1",
+    },
+    Fault: {
+        Fault.INTERFACE: "a setting or the time has changed by itself; only a reset clears this",
+        Fault.TABLES: "a word of the bin or calibration table fails its parity",
+        Fault.TUNER: "the tuner's oscillator table or a count",
+        Fault.SPECTRUM: "the window, a twiddle factor, or a count or address of the FFT",
+        Fault.DETECTION: "the detection's choice of bank",
+        Fault.PROCESSOR: "the microcode, a constant, a job, a register or a count",
+        Fault.NETWORK: "a weight or a bias",
+        Fault.PACKETISER: "a waiting record, or results that came out of turn",
+        Fault.SEQUENCE: "frames and time stamps are out of step, or work has stalled",
+        Fault.SELF_TEST: "the self-test gave another answer than the known one",
+        Fault.MEMORIES: "the memories do not sum to `memory_checksum`, so the core stays stopped",
     },
     Align: {
         Align.FREE: "records follow one another",
@@ -77,7 +101,7 @@ MEANINGS: dict[type[enum.Enum], dict[int, str]] = {
 }
 REFUSAL = {
     "address": Bits(0, 24, "of the write"),
-    "cause": Bits(24, 3, "why it was refused"),
+    "cause": Bits(24, 4, "why it was refused"),
 }
 
 
@@ -148,6 +172,25 @@ REGISTERS = (
     Register("syncs", "counter", "sync pulses stamped"),
     Register("sync_time_low", "status", "sample time of the latest sync pulse: low word"),
     Register("sync_time_high", "status", "its high word"),
+    Register("output_enable", "control", "0 lets no further record begin to leave", range(2), 1),
+    Register("output_flush", "control", "1 throws records away, even one that has begun", range(2)),
+    Register(
+        "calibration_layout",
+        "command",
+        "write the number that it reads after filling a page of the calibration table",
+        range(CALIBRATION_LAYOUT, CALIBRATION_LAYOUT + 1),
+    ),
+    Register("ready", "status", "1 if the core runs, has passed a self-test and has no fault"),
+    Register("faults", "status", "the blocks that have found a fault"),
+    Register("self_test", "command", "write 1 for a self-test; reads 1 while one is due", range(2)),
+    Register("halt", "control", "1 stops the data path, and opens the memory window", range(2)),
+    Register("memory_page", "control", "the page that the window shows", range(MEMORY_PAGES)),
+    Register(
+        "memory_checksum",
+        "command",
+        "the sum that loaded memories must have; 0 at power-up, and a reset keeps it",
+    ),
+    Register("design_id", "status", "as `build_id`, but the same for any weights that fit"),
 )
 # The tables outlive a reset. So must these, or the tables would be old, or for other frequencies.
 KEPT = ("page", "tuning")
@@ -167,6 +210,16 @@ def legal_values(frame_length: int, decimation: int = 1, kind: str = "setting") 
         for r in REGISTERS
         if r.kind == kind
     }
+
+
+def memory_writes(image: Mapping[int, Sequence[int]]) -> Iterator[tuple[int, int]]:
+    """(address, word) pairs that put runs of words into the memories of a halted core."""
+    for first, words in image.items():
+        for address, word in enumerate(words, first):
+            page, place = divmod(address, PAGE_WORDS)
+            if address == first or not place:
+                yield OFFSETS["memory_page"], page
+            yield MEMORY_WINDOW + 4 * place, word
 
 
 class Table(NamedTuple):

@@ -167,10 +167,14 @@ class Settings:
         return [int(word) for word in rows.ravel()]
 
     def table_writes(self, page: int) -> list[tuple[int, int]]:
-        """(address, word) pairs that fill a page of both tables: the page that is not in use."""
+        """(address, word) pairs that fill a page of both tables: the page that is not in use.
+
+        The last tells the core which layout they have.
+        """
         places = self.address_map
         tables = (places.bins, self.bin_words()), (places.calibration, self.calibration_words())
-        return [(t.address(page, i), word) for t, words in tables for i, word in enumerate(words)]
+        writes = [(t.address(page, i), word) for t, words in tables for i, word in enumerate(words)]
+        return [*writes, (registers.OFFSETS["calibration_layout"], registers.CALIBRATION_LAYOUT)]
 
     def register_writes(self, page: int) -> list[tuple[int, int]]:
         """(address, word) pairs that set the registers, turn to `page`, and commit."""

@@ -8,7 +8,9 @@ from amaranth import Cat, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from tridoa.firmware.hdl.staging import Block, ram, read, stage, write
+from tridoa.firmware.hdl.checks import check_parity
+from tridoa.firmware.hdl.memories import parity_words
+from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, read, stage, write
 from tridoa.firmware.interface.registers import Table
 from tridoa.firmware.spectrum.formats import log2
 
@@ -22,6 +24,7 @@ def window_link(address_bits: int) -> Any:
         {
             "address": Out(address_bits),
             "word": Out(32),
+            "parity": Out(1),  # of the word, from a clock after it
             "write": Out(1),
             "inside": In(1),
             "page": In(1),
@@ -42,6 +45,7 @@ class PagedTable(Block):
             {
                 "bus": In(window_link(address_bits)),
                 "address": In(range(2 * table.words)),
+                "used": In(1),
                 "word": Out(width),
             }
         )
@@ -49,8 +53,11 @@ class PagedTable(Block):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         bus, table = self.bus, self.table
-        memory = ram(m, "pages", len(self.word), 2 * table.words, self.first * 2)
-        m.d.comb += self.word.eq(read(m, memory, self.address, "entry"))
+        width = len(self.word)
+        memory = ram(m, "pages", width + 1, 2 * table.words, parity_words(self.first, width) * 2)
+        entry = read(m, memory, self.address, "entry")
+        check_parity(m, "entry", entry, delay_strobe(m, self.used, READ_CLOCKS))
+        m.d.comb += self.word.eq(entry)
 
         top, page_bit = 2 + log2(table.words), log2(table.page_bytes)
         place = Cat(bus.address[2:top], bus.address[page_bit])
@@ -58,9 +65,9 @@ class PagedTable(Block):
             bus.inside.eq((bus.address[page_bit + 1 :] == 1) & ~bus.address[top:page_bit].any()),
             bus.page.eq(bus.address[page_bit]),
         ]
-        write(m, memory, place, bus.word, bus.write)
+        write(m, memory, place, Cat(bus.word[:width], bus.parity), bus.write)
         # A port that reads while it writes would need a block RAM's slowest mode.
         port = memory.read_port()
         m.d.comb += [port.addr.eq(place), port.en.eq(~bus.write)]
-        m.d.comb += bus.answer.eq(stage(m, port.data, name="fetched"))
+        m.d.comb += bus.answer.eq(stage(m, port.data[:width], name="fetched"))
         return m

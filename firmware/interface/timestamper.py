@@ -9,6 +9,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware import links
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage, write
 from tridoa.firmware.interface import axi
@@ -72,7 +73,10 @@ class Timestamper(Block):
                 "began": In(1),
                 "handed": In(1),
                 "skipped": In(1),
+                "stopped": In(1),
                 "stamp": Out(STAMP),
+                "parity": Out(1),
+                "frame": Out(32),
             }
         )
 
@@ -92,9 +96,9 @@ class Timestamper(Block):
         between = Signal(init=1)
         align = self.pulses.align
         free = stage(m, align == Align.FREE)
-        passing = valid & (~between | free | pulsed)
+        passing = valid & ~self.stopped & (~between | free | pulsed)
         opening = passing & between
-        average = self._count(m, passing, between)
+        average, frames = self._count(m, passing, between)
         passed = line.strobe(passing)
         m.d.comb += [
             self.samples.valid.eq(passed),
@@ -108,34 +112,40 @@ class Timestamper(Block):
         once = stage(m, align == Align.ONCE)
         aligned = line.strobe(pulsed & between & once)
         m.d.comb += self.pulses.aligned.eq(aligned)
-        now = self._clock(m, line, valid, pulsed, aligned)
-        self._follow(
-            m, line.at(line.strobe(opening, "opened"), line.age(now)), now, opening, average
-        )
+        stamp = self._clock(m, line, valid, pulsed, aligned)
+        stamping = line.at(line.strobe(opening, "opened"), line.age(stamp))
+        self._follow(m, stamping, Cat(stamp, frames), opening, average)
         return m
 
-    def _count(self, m: Module, passing: Any, between: Any) -> Any:
-        """Keep `between`, and return the average of the record at the input."""
+    def _count(self, m: Module, passing: Any, between: Any) -> tuple[Any, Any]:
+        """Keep `between`. Returns the average at the input, and the number of its frame."""
         commit = self.commit
         average = Signal.like(self.average, name="input_average")
         m.d.comb += commit.taken.eq(commit.requested & between)
         running = delay_strobe(m, 1, name="running")  # `tuning` outlives a reset
         with m.If(commit.taken | ~running):
             m.d.sync += [average.eq(commit.staged.average), self.tuning.eq(commit.staged.tuning)]
+        watch(m, "average", Cat(average, self.tuning), unless=commit.taken | ~running)
 
         index = Signal(range(self.frame_samples))
         frame = Signal(links.AVERAGE, init=1)
+        frames = Signal.like(self.frame, name="frames")
         last_sample = Signal()
         last_frame = stage(m, frame == average)
         with m.If(passing):
             m.d.sync += [index.eq(index + 1), last_sample.eq(index == self.frame_samples - 2)]
             m.d.sync += between.eq(last_sample & last_frame)
             with m.If(last_sample):
-                m.d.sync += frame.eq(Mux(last_frame, 1, frame + 1))
-        return average
+                m.d.sync += [frame.eq(Mux(last_frame, 1, frame + 1)), frames.eq(frames + 1)]
+        with m.If(self.stopped):
+            m.d.sync += [
+                each.eq(each.init) for each in (index, frame, frames, last_sample, between)
+            ]
+        watch(m, "index", index, step=passing, unless=self.stopped)
+        return average, frames
 
     def _clock(self, m: Module, line: Pipeline, valid: Any, pulsed: Any, aligned: Any) -> Any:
-        """The stamp of each sample, whether or not it passes."""
+        """The stamp of each sample, whether or not it passes, and its parity."""
         low = Signal(32, init=2**32 - 1, name="time_low")
         high = Signal.like(low, name="time_high")
         since_sync = Signal(32, init=NO_SYNC)
@@ -160,9 +170,14 @@ class Timestamper(Block):
         m.d.comb += self.pulses.stamped.eq(line.at(pulsed, line.age(now)))
         with m.If(self.pulses.stamped):
             m.d.sync += self.pulses.time.eq(now.time)
-        return now
+        step, set_time, set_since = (line.at(each, age + 1) for each in (valid, aligned, pulsed))
+        settling = ~delay_strobe(m, 1, name="settled")  # a reset reaches `now` a clock late
+        odd = watch(m, "time", now.time, step=step, unless=set_time | settling)
+        step &= ~now.since_sync[-1]
+        odd ^= watch(m, "since", now.since_sync, step=step, unless=set_since | settling)
+        return line.at(Cat(now, line.enter(odd, line.age(now) + 1)))
 
-    def _follow(self, m: Module, stamping: Any, now: Any, opening: Any, average: Any) -> None:
+    def _follow(self, m: Module, stamping: Any, entry: Any, opening: Any, average: Any) -> None:
         """Count the records past each point, so that stamps and commits keep their places."""
         counts = {
             "opened": opening,
@@ -175,13 +190,13 @@ class Timestamper(Block):
             with m.If(strobe):
                 m.d.sync += number[name].eq(number[name] + 1)
 
-        stamps = small_ram(m, "stamps", STAMP.size, UNDER_WAY)
-        write(m, stamps, number["stamped"], now, stamping)
+        stamps = small_ram(m, "stamps", len(entry), UNDER_WAY)
+        write(m, stamps, number["stamped"], entry, stamping)
         oldest = stamps.read_port()
         m.d.comb += [
             oldest.addr.eq(number["closed"]),
             oldest.en.eq(self.handed),
-            self.stamp.eq(oldest.data),
+            Cat(self.stamp, self.parity, self.frame).eq(oldest.data),
         ]
 
         boundary = Signal(range(UNDER_WAY))  # the first record of the latest commit
@@ -193,3 +208,5 @@ class Timestamper(Block):
             m.d.sync += [waiting.eq(0), self.commit.due.eq(1)]
         with m.If(number["begun"] == boundary):
             m.d.sync += self.average.eq(average)
+        with m.If(self.stopped):
+            m.d.sync += [each.eq(0) for each in (*number.values(), boundary)]

@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from amaranth import ClockDomain, Elaboratable, Module, Signal
+from amaranth import Cat, ClockDomain, Elaboratable, Module, Signal
 
 from tridoa.base.errors import TridoaError
+from tridoa.firmware.hdl import checks, memories
+from tridoa.firmware.hdl.staging import delay_strobe
 from tridoa.firmware.hdl.writer.keywords import KEYWORDS
 from tridoa.firmware.network.rounding import shape_of
 from tridoa.network.integer import Network
 
 TOP = "tridoa_network"
+HLS_MACRO = "TRIDOA_HLS_NETWORK"  # defined for a core round a network that has no `memory` ports
 
 
 def check_name(name: str) -> None:
@@ -25,10 +28,18 @@ def check_name(name: str) -> None:
 
 class NetworkTop(Elaboratable):  # type: ignore[misc]  # Amaranth has no type annotations
     """Hold ap_start, features_ap_vld and features until ap_ready. Each result_<i> is valid with
-    its result_<i>_ap_vld, by ap_done. Element 0 of `features` is in its low bits."""
+    its result_<i>_ap_vld, by ap_done. Element 0 of `features` is in its low bits.
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    A network that is `loadable` has three more ports than hls4ml's. memory_request and
+    memory_answer reach its weights while ap_rst is high, and memory_alarm reports an upset.
+    """
+
+    def __init__(self, network: Network, *, loadable: bool = False) -> None:
+        self.network, self.loadable = network, loadable
+        self.image: memories.Image = {}  # known once it is elaborated
+        self.memory_request = Signal(memories.REQUEST.size)
+        self.memory_answer = Signal(memories.WORD_BITS)
+        self.memory_alarm = Signal()
         self.domain = ClockDomain("sync")
         self.domain.clk.name, self.domain.rst.name = "ap_clk", "ap_rst"
         self.ap_start = Signal()
@@ -46,13 +57,28 @@ class NetworkTop(Elaboratable):  # type: ignore[misc]  # Amaranth has no type an
         clocking = [self.domain.clk, self.domain.rst]
         control = [self.ap_start, self.ap_done, self.ap_idle, self.ap_ready]
         data = [self.features, self.features_ap_vld, *self.results, *self.valids]
-        return clocking + control + data
+        memory = [self.memory_request, self.memory_answer, self.memory_alarm]
+        return clocking + control + data + (memory if self.loadable else [])
 
     def module(self) -> Module:
         """A module in which every result is valid at ap_done."""
         m = Module()
         m.domains.sync = self.domain
         m.d.comb += [valid.eq(self.ap_done) for valid in self.valids]
+        return m
+
+    def finished(self, m: Module) -> Module:
+        """The module, with any memories and alarms joined to their ports."""
+        if self.loadable:
+            places = memories.placed(memories.LOAD_PORTS.get(m, ()))
+            self.image = memories.image_of(places)
+            alarms = Cat(checks.ALARMS.get(m, ()))
+            m.d.comb += [
+                self.memory_answer.eq(
+                    memories.serve(m, memories.REQUEST(self.memory_request), places)
+                ),
+                self.memory_alarm.eq(delay_strobe(m, alarms.any(), name="alarmed")),
+            ]
         return m
 
     def feature(self, m: Module, packed: Any, index: int) -> Signal:

@@ -2,49 +2,86 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from itertools import product as pairings
+from string import digits
 from typing import Any
 
 import numpy as np
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Module, Mux, Signal
 from amaranth.lib import data
 
+from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.staging import READ_CLOCKS, delay, delay_strobe, ram, read, stage, write
 from tridoa.firmware.network import rounding as rounding
 from tridoa.firmware.network.ports import NetworkTop
 from tridoa.firmware.network.timetable import OPERAND_CLOCKS, SELECT_BITS, SUM_CLOCKS, Schedule
 from tridoa.network.fixed_point import Format, Integers
-from tridoa.network.integer import Network
+from tridoa.network.integer import Layer, Network
 
 _BLOCK_RAM_STEPS = 128  # a longer control ROM is smaller in block RAM than in LUTs
+_OFFSET_SPARE_BITS = 3  # a sign, and room for a bias of four times its layer's range
 
 
-def _rom(m: Module, name: str, columns: dict[str, Integers], address: Any) -> Any:
-    """Named columns of integers, as one ROM; a view of its word, READ_CLOCKS after `address`."""
-    shapes = {
-        key: rounding.shape_of(Format.holding(min(column.min(), 0), max(column.max(), 1)))
-        for key, column in columns.items()
-    }
-    layout = data.StructLayout(shapes)
-    words: Any = sum(
-        (columns[key].astype(object) & (1 << field.width) - 1) << field.offset
-        for key, field in layout
-    )
-    memory = ram(m, name, layout.size, len(words), words)
-    if name == "control" and len(words) >= _BLOCK_RAM_STEPS:
-        memory.attrs["rom_style"] = "block"
-    return layout(read(m, memory, address, f"{name}_word"))
+def _filled(layer: Layer, weight: int, offset: int) -> Layer:
+    """The layer, with every weight and every offset at one value."""
+    kernel = None if layer.kernel is None else np.full_like(layer.kernel, weight)
+    return replace(layer, kernel=kernel, offset=np.full(layer.outputs, offset, object))
 
 
 class SharedNetwork(NetworkTop):
     """One inference at a time, in `plan.latency_clocks`, on `plan.lanes` multipliers."""
 
-    def __init__(self, network: Network, plan: Schedule) -> None:
-        super().__init__(network)
+    def __init__(self, network: Network, plan: Schedule, *, loadable: bool = False) -> None:
+        super().__init__(network, loadable=loadable)
         self.plan = plan
+        self.widths: dict[str, int] = {}  # of the ROMs' columns
+        self.sum_shape, self.value_shape, self.room = self._sizes()
         formats = [network.input_format, *(layer.format for layer in network.layers)]
         ranges = [np.array([form.low, form.high], object) for form in formats]
         self.operand_shape = rounding.shape_holding(*ranges[:-1])
         self.activation_shape = rounding.shape_holding(*ranges[1:])
+
+    def _sizes(self) -> tuple[Any, Any, dict[str, Integers]]:
+        """The shapes of a sum and of an unrounded value, and what the ROMs must have room for.
+
+        A loadable network is sized for any weights and offsets of as many bits as its own.
+        """
+        fed, room = self.network.fed_layers, {}
+        if self.loadable:
+            weights = rounding.shape_holding(*(group.weights for group in self.plan.groups)).width
+            offsets = max(
+                rounding.shape_holding(*(layer.offset for _, layer in fed)).width,
+                *(layer.shift + layer.format.width + _OFFSET_SPARE_BITS for _, layer in fed),
+            )
+            least = {"w": -(2 ** (weights - 1)), "offset": -(2 ** (offsets - 1))}
+            room = {name: np.array([low], object) for name, low in least.items()}
+            fed = [
+                (source, _filled(layer, sign * least["w"], side * least["offset"]))
+                for (source, layer), sign, side in pairings(fed, (1, -1), (1, -1))
+            ]
+        sums = (end for source, layer in fed for end in layer.sums(source))
+        values = (end for source, layer in fed for end in layer.unrounded(source))
+        return rounding.shape_holding(*sums), rounding.shape_holding(*values), room
+
+    def _rom(self, m: Module, name: str, columns: dict[str, Integers], at: Any, used: Any) -> Any:
+        """Named columns of integers as one ROM; a view of its word, READ_CLOCKS after `at`."""
+        shapes = {}
+        for key, column in columns.items():
+            held = np.concatenate([column, [0, 1], self.room.get(key.rstrip(digits), [0])])
+            shapes[key] = rounding.shape_of(Format.holding(held.min(), held.max()))
+            self.widths[key] = shapes[key].width
+        layout = data.StructLayout(shapes)
+        words: Any = sum(
+            (columns[key].astype(object) & (1 << field.width) - 1) << field.offset
+            for key, field in layout
+        )
+        if self.loadable:  # `at` may come to rest just past the last word
+            return Rom(m, name, layout, [*words, 0]).read(at, f"{name}_word", used)
+        memory = ram(m, name, layout.size, len(words), words)
+        if name == "control" and len(words) >= _BLOCK_RAM_STEPS:
+            memory.attrs["rom_style"] = "block"
+        return layout(read(m, memory, at, f"{name}_word"))
 
     def elaborate(self, platform: object) -> Module:
         m = self.module()
@@ -61,7 +98,7 @@ class SharedNetwork(NetworkTop):
         with m.If(~busy | self.ap_done):
             m.d.sync += step.eq(0)
 
-        control = _rom(m, "control", self._program(), step)
+        control = self._rom(m, "control", self._program(), step, busy)
         activations = ram(m, "activations", self.operand_shape, stored)
         # A block RAM's output is too late in its clock to select anything.
         address, lane = (stage(m, control[key], name=key) for key in ("address", "lane"))
@@ -93,7 +130,7 @@ class SharedNetwork(NetworkTop):
                 m.d.sync += held.eq(newer)
             m.d.comb += port.eq(held)
             newer = held
-        return m
+        return self.finished(m)
 
     def _program(self) -> dict[str, Integers]:
         """The control ROM. Each field is placed at the step at which its user needs it."""
@@ -112,14 +149,13 @@ class SharedNetwork(NetworkTop):
 
     def _lanes(self, m: Module, control: Any, operand: Any) -> list[Signal]:
         """The multiply-accumulators, each one DSP48 with its input, product and sum registers."""
-        ends = [end for source, layer in self.network.fed_layers for end in layer.sums(source)]
         restart, sums = control.restart, []
         for lane in range(self.plan.lanes):
             operand = stage(m, operand, name=f"operand_{lane}")
             restart = stage(m, restart, name=f"restart_{lane}")
             weight = stage(m, control[f"w{lane}"], name=f"weight_{lane}")
             product = stage(m, operand * weight, name=f"product_{lane}")
-            total = Signal(rounding.shape_holding(*ends), name=f"sum_{lane}", reset_less=True)
+            total = Signal(self.sum_shape, name=f"sum_{lane}", reset_less=True)
             m.d.sync += total.eq(Mux(restart, 0, total) + product)
             sums.append(total)
         return sums
@@ -150,12 +186,10 @@ class SharedNetwork(NetworkTop):
             columns["gain"] = np.concatenate([layer.gain for layer in layers])
         neuron = Signal(range(len(columns["offset"]) + 1), reset_less=True)
         m.d.sync += neuron.eq(Mux(busy, neuron + finish, 0))
-        constants = _rom(m, "neurons", columns, neuron)
+        constants = self._rom(m, "neurons", columns, neuron, busy)
         if gain_clocks:
             total = rounding.scale(m, total, stage(m, constants.gain))
-        ends = [end for source, layer in self.network.fed_layers for end in layer.unrounded(source)]
-        width = rounding.shape_holding(*ends).width
-        value = stage(m, total + delay(m, constants.offset, gain_clocks), signed(width))
+        value = stage(m, total + delay(m, constants.offset, gain_clocks), self.value_shape)
         index = delay(m, constants.layer, gain_clocks + 1)
         result = rounding.requantise(m, value, layers, index, self.activation_shape)
         return result, READ_CLOCKS + gain_clocks + 1 + rounding.ROUND_CLOCKS

@@ -130,7 +130,7 @@ class UnrolledNetwork(NetworkTop):
             tap = Signal(layer.outputs * layer.format.width, name=f"layer_{index}")
             m.d.comb += tap.eq(Cat(values))
         m.d.comb += [port.eq(value) for port, value in zip(self.results, values, strict=True)]
-        return m
+        return self.finished(m)
 
 
 def _layer(m: Module, layer: Layer, source: Format, values: list[Any]) -> list[Any]:

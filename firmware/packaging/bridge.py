@@ -62,7 +62,7 @@ class Bridge(Block):
 
         answered = passed_on & replied
         ending = answered | (waiting & waited[-1])
-        caught = register("reply_caught", REPLY)
+        caught = register("reply_sync_caught", REPLY)
         m.d.sync += access.done.eq(ending)
         with m.If(ending):
             m.d.sync += [waiting.eq(0), passed_on.eq(0)]
@@ -70,7 +70,7 @@ class Bridge(Block):
         m.d.comb += [access.answer.eq(caught.answer), access.error.eq(caught.error)]
 
     def _serve(self, m: Module, asked: Any, request: Any, replying: Any, reply: Any) -> None:
-        bus, caught = self.m_axil, register("request_caught", self.request)
+        bus, caught = self.m_axil, register("request_core_caught", self.request)
         working, starting = register("working"), register("starting")
         new = asked & ~replying & ~working
         m.d.core += starting.eq(new)

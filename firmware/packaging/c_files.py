@@ -6,6 +6,7 @@ import re
 import zlib
 from dataclasses import replace
 from importlib import resources
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,18 @@ from tridoa.config.detection import MAX_AVERAGE
 from tridoa.estimator import bands
 from tridoa.estimator.threshold import SCALE_FRACTION
 from tridoa.firmware import timing
+from tridoa.firmware.hdl.memories import Image, end_of, sum_of
 from tridoa.firmware.interface import records, registers
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.network import loading
 from tridoa.firmware.packaging.rendering import render
+from tridoa.firmware.processor.interpreter import program_of
+from tridoa.firmware.processor.self_test import known_answer
+from tridoa.network.integer import Network
 from tridoa.sky.model import model_of
 
 C_TYPES = {"<u4": "uint32_t", "<i4": "int32_t", "<f4": "float"}
+BUILT = "tridoa_built"
 DRIVER = ("tridoa_driver.h", "tridoa_driver.c")
 # The keywords of C and C++, and what the driver and its headers define.
 _TAKEN = re.compile(
@@ -33,17 +40,45 @@ _TAKEN = re.compile(
 )
 
 
-def files(first: Settings, build_id: int, network_clocks: int) -> dict[str, str]:
-    """File names and their text, for the core that starts with these settings."""
+class Weights(NamedTuple):
+    """All that follows from a network's weights: its memories, and the self-test's answer."""
+
+    tag: int
+    answer: int
+    answer_image: Image
+    image: Image  # with the answer
+
+    @classmethod
+    def of(cls, config: Config, network: Network) -> Weights:
+        answer = known_answer(program_of(config.tuned, network), network)
+        image = loading.image(network, config.hls)
+        last = {end_of(image): [answer]}  # the shortest of the core's memories comes next
+        return cls(loading.tag(network, config.hls), answer, last, image | last)
+
+    @property
+    def sum(self) -> int:
+        return sum_of(self.image)
+
+
+def files(
+    first: Settings, network: Network, build_id: int, network_clocks: int, image: Image
+) -> dict[str, str]:
+    """File names and their text, for the core that starts with these settings and memories."""
+    weights = Weights.of(first.config, network)
+    assert all(image[address] == words for address, words in weights.image.items())
+    fixed = {address: words for address, words in image.items() if address not in weights.image}
     templates = resources.files(__package__) / "templates"
     driver = {name: (templates / name).read_text() for name in DRIVER}
     return {
-        "tridoa.h": header(first, build_id, network_clocks),
-        "tridoa_setup.c": setup(first),
+        "tridoa.h": header(first, build_id, network_clocks, weights, sum_of(fixed)),
+        "tridoa_setup.c": setup(first, weights=weights),
+        "tridoa_memories.c": render("tridoa_memories.c", image=fixed),
     } | driver
 
 
-def header(first: Settings, build_id: int, network_clocks: int) -> str:
+def header(
+    first: Settings, build_id: int, network_clocks: int, weights: Weights, fixed_sum: int
+) -> str:
     """The text of tridoa.h."""
     config, sizes = first.config, first.config.core
     legal = registers.legal_values(sizes.frame_length)
@@ -52,6 +87,8 @@ def header(first: Settings, build_id: int, network_clocks: int) -> str:
     return render(
         "tridoa.h",
         build_id=build_id,
+        weights=weights,
+        fixed_sum=fixed_sum,
         config=config,
         instrument_tag=_instrument_tag(config),
         first=first,
@@ -65,12 +102,14 @@ def header(first: Settings, build_id: int, network_clocks: int) -> str:
     )
 
 
-def setup(settings: Settings, name: str = "tridoa_built") -> str:
-    """C source that defines a `tridoa_setup` of this name: the settings, mask and calibration."""
+def setup(settings: Settings, name: str = BUILT, weights: Weights | None = None) -> str:
+    """C source that defines a `tridoa_setup` of this name."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise TridoaError(f"{name!r} cannot be a name in C: use letters, digits and underscores")
     driver = (resources.files(__package__) / "templates" / DRIVER[0]).read_text()
-    if _TAKEN.fullmatch(name) or name in {"tridoa_record", *re.findall(r"tridoa_\w+", driver)}:
+    if _TAKEN.fullmatch(name) or name in {"tridoa_record", *re.findall(r"tridoa_\w+", driver)} - {
+        BUILT
+    }:
         raise TridoaError(f"{name!r} already has a meaning in C or in the driver; choose another")
     first_bins = np.searchsorted(settings.band, np.arange(len(settings.calibration)))
     edges = np.flatnonzero(np.diff(settings.masked, prepend=False, append=False)).reshape(-1, 2)
@@ -78,6 +117,7 @@ def setup(settings: Settings, name: str = "tridoa_built") -> str:
         "tridoa_setup.c",
         name=name,
         settings=settings,
+        weights=weights,
         instrument_tag=_instrument_tag(settings.config),
         floats=list(map(_single, settings.floats)),
         bands=zip(first_bins, (map(_single, row) for row in settings.calibration), strict=True),

@@ -1,7 +1,7 @@
 """Ways from one clock to another. None has a reset, so a clock that stops upsets none of them.
 
-Every register that takes a value from another clock is named *_caught, and the constraints find
-them by that.
+Every register that takes a value from another clock is named *_DOMAIN_caught, after its own
+domain, and the constraints find them by that.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ def register(name: str, shape: Any = 1, **attributes: str) -> Any:
 def synchronised(m: Module, domain: str, value: Any, name: str) -> Any:
     """A register of another clock, two of this one later. Only one bit may change at a time."""
     first, second = (
-        register(f"{name}_{step}", len(Value.cast(value)), ASYNC_REG="TRUE")
+        register(f"{name}_{domain}_{step}", len(Value.cast(value)), ASYNC_REG="TRUE")
         for step in ("caught", "settled")
     )
     m.d[domain] += [first.eq(value), second.eq(first)]
@@ -53,7 +53,10 @@ class CrossingQueue(Block):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         given, taken = self.given, self.taken
-        word, holding = register("word_caught", len(taken.payload)), register("holding")
+        word, holding = (
+            register(f"word_{self.reader}_caught", len(taken.payload)),
+            register("holding"),
+        )
         moving = ~holding | taken.ready
         written, written_gray = _count(m, self.writer, "written", given.valid & given.ready)
         read, read_gray = _count(m, self.reader, "read", moving & ~self.empty)

@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, connect, flipped
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.interface.bus import Bus
 from tridoa.firmware.interface.control_status import ports
+from tridoa.firmware.interface.registers import OFFSETS
 from tridoa.firmware.links import SAMPLE
 from tridoa.firmware.packaging.bridge import Bridge
 from tridoa.firmware.packaging.crossings import CrossingQueue, register, synchronised
@@ -76,7 +77,7 @@ class Wrapper(Block):
         records = self._records(m, core)
         resetting, core_reset = self._reset(m, records.empty)
         m.d.comb += [
-            records.flush.eq(resetting),
+            records.flush.eq(resetting | self._flushing(m, bus.access, records.empty)),
             bridge.resetting.eq(resetting),
             bridge.core_reset.eq(core_reset),
             self.irq.eq(synchronised(m, "sync", core.irq, "irq") & ~resetting),
@@ -133,6 +134,16 @@ class Wrapper(Block):
             queue.taken.ready.eq(outer.tready),
         ]
         return queue
+
+    def _flushing(self, m: Module, access: Any, drained: Any) -> Any:
+        """A copy of the core's `output_flush`, since beats that have left the core must go too."""
+        asked = Signal(name="flush_asked")
+        flushing = Signal()
+        legal = access.writing & access.whole & (access.word[1:] == 0)
+        with m.If(access.start & legal & (access.address == OFFSETS["output_flush"])):
+            m.d.sync += asked.eq(access.word[0])
+        m.d.sync += flushing.eq(asked | flushing & ~drained)
+        return flushing
 
     def _reset(self, m: Module, drained: Any) -> tuple[Any, Any]:
         """Whether a reset is under way, and the core's own.

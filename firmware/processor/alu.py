@@ -14,9 +14,10 @@ from amaranth.lib.wiring import In, Out
 
 from tridoa.estimator.program import Op
 from tridoa.firmware.hdl.leading import highest_one
+from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import MULTIPLIER_BITS, Block, ram
+from tridoa.firmware.hdl.staging import MULTIPLIER_BITS, Block
 from tridoa.firmware.processor.alu_model import (
     BIAS,
     FRACTION_BITS,
@@ -102,8 +103,8 @@ class Alu(Block):
 
     @staticmethod
     def _seed(p: Pipeline, a: Any) -> Any:
-        seeds = ram(p.m, "seeds", SEED_BITS, len(SEEDS), SEEDS.tolist())
-        seed = p.read(seeds, a.as_value()[SEED_SHIFT : FRACTION_BITS + 1])
+        seeds = Rom(p.m, "seeds", SEED_BITS, SEEDS)
+        seed = p.fetch(seeds, a.as_value()[SEED_SHIFT : FRACTION_BITS + 1], "seed")
         seed_exponent = p.stage(SEED_EXPONENT - ((a.exponent + 1) >> 1), 9)
         return Cat(C(0, FRACTION_BITS - SEED_BITS), seed, seed_exponent)
 

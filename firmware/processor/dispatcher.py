@@ -10,11 +10,13 @@ from amaranth.lib.wiring import In, Out
 
 from tridoa.estimator.program import Program
 from tridoa.firmware import links
+from tridoa.firmware.hdl.checks import alarm, watch
+from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, stage
+from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, stage
 from tridoa.firmware.processor import microcode
 from tridoa.firmware.processor.schedule import Schedule, asks, listens
-from tridoa.firmware.processor.unit import order_layout
+from tridoa.firmware.processor.unit import OWNER, order_layout
 
 
 def windows(stages: int, units: int) -> int:
@@ -29,7 +31,7 @@ class Dispatcher(Block):
     nothing to finish or a job worth waiting for. They also wait for the network.
 
     waiting   in   1            a job has not yet been started
-    slot      in   5            that job's number
+    owner     in   6            that job's slot, or the mark of the self-test
     table     in   table_bits   its row of the calibration table
     taken     out  1            it starts
     patient   in   1            a job is coming that is worth waiting for
@@ -49,7 +51,7 @@ class Dispatcher(Block):
         super().__init__(
             {
                 "waiting": In(1),
-                "slot": In(range(links.SLOTS)),
+                "owner": In(OWNER),
                 "table": In(table_bits),
                 "taken": Out(1),
                 "patient": In(1),
@@ -65,7 +67,7 @@ class Dispatcher(Block):
         m = Module()
         plan, units, period = self.plan, self.plan.budget.units, self.plan.budget.period_clocks
         source = data.StructLayout(
-            {"window": range(self.windows), "slot": len(self.slot), "table": len(self.table)}
+            {"window": range(self.windows), "owner": OWNER, "table": len(self.table)}
         )
         present = Signal(plan.stages)
         sources = [Signal(source, name=f"source_{n}", reset_less=True) for n in range(plan.stages)]
@@ -80,30 +82,31 @@ class Dispatcher(Block):
         with m.If(moving):
             m.d.sync += [
                 present.eq(Cat(entering, present)),
-                Cat(sources).eq(Cat(window, self.slot, self.table, *sources)),
+                Cat(sources).eq(Cat(window, self.owner, self.table, *sources)),
                 turn.eq(Mux(turn == units - 1, 0, turn + 1)),
                 window.eq(window + (turn == units - 1)),
             ]
+        watch(m, "sources", Cat(present, *sources, turn, window), unless=moving)
 
         code, layout = microcode.assemble(self.program, plan), microcode.layout(plan.stages)
         # A block RAM has two ports. With more, the whole table would be made of logic.
-        copies = [
-            ram(m, f"microcode_{n}", layout.size, len(code), code) for n in range((units + 1) // 2)
-        ]
+        copies = [Rom(m, f"microcode_{n}", layout, code) for n in range((units + 1) // 2)]
         p = Pipeline(m, strobes=[go])
         for unit, (orders, table) in enumerate(zip(self.orders, self.tables, strict=True)):
             first = -unit * period % len(code)
             address = p.enter(Signal(range(len(code)), init=first, name=f"address_{unit}"))
+            wraps = address == len(code) - 1
             with m.If(go):
-                m.d.sync += address.eq(Mux(address == len(code) - 1, 0, address + 1))
-            instruction = layout(p.read(copies[unit // 2], address, f"instruction_{unit}"))
+                m.d.sync += address.eq(Mux(wraps, 0, address + 1))
+            watch(m, address.name, address, step=go, unless=go & wraps)
+            instruction = p.fetch(copies[unit // 2], address, f"instruction_{unit}")
             chosen = source(Array(each.as_value() for each in sources)[instruction.stage])
             used = (
                 go & (instruction.op != microcode.IDLE) & present.bit_select(instruction.stage, 1)
             )
             m.d.sync += orders.valid.eq(p.at(used))
             order = Cat(
-                instruction.as_value()[: microcode.layout(1).size], chosen.window, chosen.slot
+                instruction.as_value()[: microcode.layout(1).size], chosen.window, chosen.owner
             )
             m.d.comb += [
                 orders.payload.eq(stage(m, order, name=f"order_{unit}")),
@@ -123,6 +126,8 @@ class Dispatcher(Block):
                 tick.eq(Mux(tick == period - 1, 0, tick + 1)),
                 starting.eq(tick == period - 1),
             ]
+        watch(m, "tick", tick, step=go, unless=go & (tick == period - 1))
+        alarm(m, "starting", starting != (tick == 0))
 
         def before(kind: Any, name: str) -> Any:
             """High while the first such step is next, and has a source to act on."""

@@ -13,7 +13,7 @@ from tridoa.base.kernel import kernel
 from tridoa.config import Config
 from tridoa.estimator import pattern_constants, per_source
 from tridoa.estimator.direction import FEATURES, OUTPUTS, Socket
-from tridoa.estimator.program import Op, Operand, Program, Space, Target
+from tridoa.estimator.program import INTEGER_OFFSET, Op, Operand, Program, Space, Target
 from tridoa.firmware.detection.integer import job_unit
 from tridoa.firmware.processor.alu_model import model_mac, model_rsqrt
 from tridoa.network.integer import Network
@@ -47,6 +47,13 @@ def program_of(config: Config, network: Network) -> Program:
     """What a core of these sizes runs round this network."""
     length, shift = config.core.frame_length, config.instrument.adc_shift
     return per_source.program(socket_of(network), length, job_unit(config), shift)
+
+
+def exchange(network: Network, predict: Callable[[Array], Array], features: Array) -> Array:
+    """The words that come back for these. The network is wired to the low bits of each feature."""
+    spare = 32 - network.input_format.width
+    codes = (features.view(np.int32) << spare >> spare).astype(np.int64)
+    return np.asarray(predict(codes) + INTEGER_OFFSET)
 
 
 class Interpreter:

@@ -15,14 +15,17 @@ from tridoa.config import Config
 from tridoa.estimator import bands
 from tridoa.estimator.program import INTEGER_OFFSET, Space
 from tridoa.firmware import links
+from tridoa.firmware.hdl.checks import watch
+from tridoa.firmware.hdl.memories import CheckedRam
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, stage, write
+from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, stage, write
 from tridoa.firmware.network import module as network_rtl
-from tridoa.firmware.processor import budget, latency, microcode
+from tridoa.firmware.processor import budget, latency, microcode, self_test
 from tridoa.firmware.processor.answer_queue import AnswerQueue
 from tridoa.firmware.processor.dispatcher import Dispatcher
 from tridoa.firmware.processor.interpreter import program_of
-from tridoa.firmware.processor.unit import LEAVING, Unit, float_words
+from tridoa.firmware.processor.unit import LEAVING, OWNER, Unit, float_words
+from tridoa.firmware.spectrum.formats import log2
 from tridoa.network.integer import Network
 
 
@@ -36,6 +39,7 @@ class Processor(Block):
     calibration  out  table link    reads that table's words of 32 bits
     network      out  network link  the ports of an hls4ml top
     results      out  result link   each record's fields of 32 bits, with their job's slot
+    self_test    in   3             the request for one, and its outcome
     """
 
     def __init__(self, config: Config, network: Network) -> None:
@@ -44,7 +48,7 @@ class Processor(Block):
             {
                 "jobs": In(links.job_link(count)),
                 "page": In(1),
-                "calibration": Out(links.table_link(2 * count * bands.STRIDE, 32)),
+                "calibration": Out(links.checked_link(2 * count * bands.STRIDE)),
                 "network": Out(
                     links.network_link(
                         data.ArrayLayout(network.input_format.width, network.inputs),
@@ -52,6 +56,7 @@ class Processor(Block):
                     )
                 ),
                 "results": Out(links.RESULT_LINK),
+                "self_test": In(links.SELF_TEST_LINK),
             }
         )
         program = program_of(config, network)
@@ -62,6 +67,10 @@ class Processor(Block):
             Unit(program.constants, self.dispatcher.windows) for _ in range(allowed.units)
         ]
         self.queue = AnswerQueue(network.outputs, allowed.job_slots) if allowed.queued else None
+        self.tester = self_test.SelfTest(self_test.known_answer(program, network))
+        # Whether the inference that the network takes next, and that it ends next, is the test's.
+        self.asking_test = Signal(name="asking_test")
+        self.answering_test = Signal(name="answering_test")
         self.latency_clocks = latency.job_clocks(self.plan)
         self.patient = latency.is_patient(self.plan, config)
 
@@ -69,8 +78,8 @@ class Processor(Block):
         """What goes to the network, what comes back, and the results: each a strobe and a word."""
         network, results = self.network, self.results
         return {
-            "features": (network.start & network.ready, network.features),
-            "network": (network.outputs_valid[0], network.outputs),
+            "features": (network.start & network.ready & ~self.asking_test, network.features),
+            "network": (network.outputs_valid[0] & ~self.answering_test, network.outputs),
             "processor": (results.write, Cat(results.data, results.field)),
         }
 
@@ -88,15 +97,37 @@ class Processor(Block):
         is_feature = left & leaving.to.feature
         self._ask(m, leaving, is_feature)
         self._operands(m, self._jobs(m), is_feature & leaving.to.last)
+        self._test(m, leaving, left)
         results = self.results
         m.d.comb += [
-            results.slot.eq(leaving.slot),
+            results.slot.eq(leaving.owner.slot),
             results.field.eq(leaving.to.field),
             results.data.eq(leaving.value),
-            results.write.eq(left & ~leaving.to.feature),
+            results.write.eq(left & ~leaving.to.feature & ~leaving.owner.test),
             results.done.eq(results.write & leaving.to.last),
         ]
         return m
+
+    def _test(self, m: Module, leaving: Any, left: Any) -> None:
+        """Give the self-test its words, and follow its inference among the others."""
+        network, tester = self.network, self.tester
+        m.submodules.self_test = tester
+        wiring.connect(m, wiring.flipped(self.self_test), tester.control)
+        m.d.comb += [
+            tester.words.valid.eq(left & leaving.owner.test),
+            tester.words.payload.eq(leaving.value),
+            tester.done.eq(tester.words.valid & leaving.to.last & ~leaving.to.feature),
+        ]
+        complete = left & leaving.to.feature & leaving.to.last
+        asked, place = (Signal(range(links.SLOTS), name=name) for name in ("asked", "test_place"))
+        m.d.sync += asked.eq(asked + complete)
+        steps = network.start & network.ready, network.done
+        for is_test, step in zip((self.asking_test, self.answering_test), steps, strict=True):
+            count, ahead = Signal.like(asked, name="inferences"), Signal(name="test_ahead")
+            m.d.comb += is_test.eq(ahead & (count == place))
+            m.d.sync += [count.eq(count + step), ahead.eq(ahead & ~(is_test & step))]
+            with m.If(complete & leaving.owner.test):
+                m.d.sync += [place.eq(asked), ahead.eq(1)]
 
     def _jobs(self, m: Module) -> Any:
         """Keep the jobs, and offer the oldest that has not started. Returns their memory."""
@@ -105,23 +136,32 @@ class Processor(Block):
         started = Signal(range(links.SLOTS))
         held = Signal(range(slots + 1))
         arrived, finished = delay_strobe(m, jobs.done), delay_strobe(m, self.results.done)
+        waits = delay_strobe(m, started != received, name="job_waits")
+        testing = delay_strobe(m, self.tester.wanted, READ_CLOCKS - 1)  # by the time it is `taken`
+        starts = dispatcher.taken & ~testing
         m.d.sync += [
             received.eq(received + jobs.done),
-            started.eq(started + dispatcher.taken),
+            started.eq(started + starts),
             held.eq(held + arrived - finished),
         ]
+        watch(m, "received", received, step=jobs.done)
+        watch(m, "started", started, step=starts)
+        watch(m, "held", held, unless=arrived | finished)
         m.d.comb += jobs.room.eq(~held[-1] & ~arrived)
-        words = ram(m, "jobs", 32, slots << len(jobs.word))
-        write(m, words, Cat(jobs.word, received), jobs.data, jobs.write)
+        words = CheckedRam(m, "jobs", 32, slots << len(jobs.word))
+        words.write(Cat(jobs.word, received), jobs.data, jobs.write)
         m.submodules.tables = tables = Memory(shape=len(dispatcher.table), depth=slots, init=[])
         write(m, tables, received, Cat(jobs.band, self.page), jobs.done)
         oldest = tables.read_port(domain="comb")
         m.d.comb += [
             oldest.addr.eq(started),
-            dispatcher.slot.eq(started),
+            dispatcher.owner.eq(Cat(Mux(testing, 0, started), testing)),
             dispatcher.table.eq(oldest.data),
-            dispatcher.waiting.eq(delay_strobe(m, started != received, name="job_waits")),
+            dispatcher.waiting.eq(waits | self.tester.wanted),
             dispatcher.patient.eq(jobs.coming & self.patient),
+            self.tester.coming.eq(jobs.coming),
+            self.tester.idle.eq(~jobs.coming & ~waits),
+            self.tester.taken.eq(dispatcher.taken & testing),
         ]
         return words
 
@@ -130,29 +170,38 @@ class Processor(Block):
         layout = data.StructLayout(
             {
                 "from": microcode.OUTSIDE,
-                "slot": range(links.SLOTS),
+                "owner": OWNER,
                 "table": len(self.dispatcher.table),
             }
         )
         wanted = _either(
             (
                 o.valid & o.payload.instruction.outside,
-                Cat(o.payload.instruction.a, o.payload.slot, table),
+                Cat(o.payload.instruction.a, o.payload.owner, table),
             )
             for o, table in zip(self.dispatcher.orders, self.dispatcher.tables, strict=True)
         )
+        reading = Cat(o.valid & o.payload.instruction.outside for o in self.dispatcher.orders)
         p = Pipeline(m, wanted)
         request = p.stage(wanted, layout)
-        word, space = request["from"].word, request["from"].space
-        m.d.comb += self.calibration.address.eq(Cat(word, request.table))
-        job_word = p.read(jobs, Cat(word[: len(self.jobs.word)], request.slot))
-        answer_word = self._answer(m, p, word, request.slot, asking)
-        p.enter(self.calibration.word, p.age(job_word))
-        from_table, from_job = (
-            p.stage(space == microcode.OUTSIDE_SPACES.index(each), name=f"from_{each.name.lower()}")
+        word, owner = request["from"].word, request.owner
+        of_table, of_job = (
+            request["from"].space == microcode.OUTSIDE_SPACES.index(each)
             for each in (Space.CALIBRATION, Space.JOB)
         )
-        outside = Mux(from_table, self.calibration.word, Mux(from_job, job_word, answer_word))
+        used = p.strobe(reading.any()) & ~owner.test
+        m.d.comb += self.calibration.address.eq(Cat(word, request.table))
+        m.d.comb += self.calibration.used.eq(used & of_table)
+        place = Cat(word[: len(self.jobs.word)], owner.slot)
+        job_word = p.fetch(jobs, place, "job_word", used & of_job)
+        answer_word = self._answer(m, p, word, owner, asking)
+        p.enter(self.calibration.word, p.age(job_word))
+        source = p.stage(Mux(of_table | of_job, Mux(owner.test, 1, Cat(of_table, 1)), 0))
+        outside = Mux(
+            source[1],
+            Mux(source[0], self.calibration.word, job_word),
+            Mux(source[0], self_test.operand(word)[:32], answer_word),
+        )
         for unit in self.units:
             m.d.comb += unit.outside.eq(p.at(outside, unit.outside_clocks))
 
@@ -178,8 +227,8 @@ class Processor(Block):
         with m.If(starting):
             m.d.sync += network.start.eq(1)
 
-    def _answer(self, m: Module, p: Pipeline, word: Any, slot: Any, asking: Any) -> Any:
-        """Keep the network's outputs. Returns output number `word` of the job in `slot`."""
+    def _answer(self, m: Module, p: Pipeline, word: Any, owner: Any, asking: Any) -> Any:
+        """Keep the network's outputs. Returns output number `word` of its `owner`."""
         network, dispatcher, queue = self.network, self.dispatcher, self.queue
         answers = []
         for index, code in enumerate(network.outputs):
@@ -200,7 +249,8 @@ class Processor(Block):
             queue.done.eq(network.done),
             queue.word.eq(stage(m, answer + offset, 32, "answer_word")),
             queue.heard.eq(dispatcher.heard),
-            queue.reading.address.eq(Cat(output, slot)),
+            queue.test.eq(self.answering_test),
+            queue.reading.address.eq(Cat(output, owner.slot[: log2(queue.slots)], owner.test)),
             dispatcher.answered.eq(queue.answered),
         ]
         return p.enter(queue.reading.word, p.age(word) + READ_CLOCKS)

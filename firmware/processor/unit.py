@@ -11,13 +11,17 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware import links
+from tridoa.firmware.hdl.checks import alarm, check_parity, parity, with_parity
+from tridoa.firmware.hdl.memories import LoadPort, parity_words
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, ram, write
 from tridoa.firmware.processor import microcode
 from tridoa.firmware.processor.alu import Alu
 from tridoa.firmware.processor.schedule import WINDOW_REGISTERS
 
-LEAVING = data.StructLayout({"value": 32, "to": microcode.LEAVING, "slot": range(links.SLOTS)})
+# Whose an instruction is: the job's in this slot, or else the self-test's.
+OWNER = data.StructLayout({"slot": range(links.SLOTS), "test": 1})
+LEAVING = data.StructLayout({"value": 32, "to": microcode.LEAVING, "owner": OWNER})
 
 
 def float_words(values: Any) -> list[int]:
@@ -26,9 +30,9 @@ def float_words(values: Any) -> list[int]:
 
 
 def order_layout(windows: int) -> Any:
-    """An instruction, with the window and the record's slot of the source that it acts on."""
+    """An instruction, with the window and the owner of the source that it acts on."""
     return data.StructLayout(
-        {"instruction": microcode.layout(1), "window": range(windows), "slot": range(links.SLOTS)}
+        {"instruction": microcode.layout(1), "window": range(windows), "owner": OWNER}
     )
 
 
@@ -55,17 +59,25 @@ class Unit(Block):
         p = Pipeline(m, order, strobes=[self.orders.valid])
 
         # Three copies of the registers give three read ports. The constants follow the windows.
-        first = [0] * (WINDOW_REGISTERS << len(order.window)) + float_words(constants)
-        copies = [ram(m, f"registers_{port}", 32, len(first), first) for port in "abc"]
+        base = WINDOW_REGISTERS << len(order.window)
+        load = LoadPort(m, "constants", 32, float_words(constants))
+        first = [0] * base + parity_words(load.words, 32)
+        copies = [ram(m, f"registers_{port}", 33, len(first), first) for port in "abc"]
 
-        def fetch(port: int, register: Any, age: int, name: str) -> Any:
+        def fetch(port: int, register: Any, age: int, name: str, used: Any = 1) -> Any:
             window = Mux(register.constant, 0, order.window)[: len(order.window)]
             address = p.stage(
                 Cat(register.number, window, register.constant), name=f"{name}_address"
             )
-            return p.read(copies[port], p.at(address, age + 1), f"{name}_word")
+            address = p.at(address, age + 1)
+            if not port:  # the loader writes every copy, and reads this one
+                address = Mux(load.selected, load.address | base, address)
+            word = p.read(copies[port], address, f"{name}_word")
+            check_parity(m, name, word, p.at(self.orders.valid & used, p.age(word)))
+            return word[:-1]
 
-        a_word = fetch(0, instruction.a, 0, "a")
+        a_word = fetch(0, instruction.a, 0, "a", ~instruction.outside)
+        load.give(a_word)
         self.outside_clocks = p.age(a_word)
         p.enter(self.outside, self.outside_clocks)
         a = p.at(Mux(instruction.outside, self.outside, a_word))
@@ -87,14 +99,20 @@ class Unit(Block):
         stays = p.strobe(self.orders.valid & ~instruction.leaves)
         leaves = p.strobe(self.orders.valid & instruction.leaves)
         place = p.at(Cat(instruction.result, order.window), self.latency_clocks)
+        stays, leaves = (p.at(strobe, self.latency_clocks) for strobe in (stays, leaves))
+        place = Mux(load.selected, load.address | base, place)
+        word = Mux(load.selected, load.word, with_parity(alu.result))
         for copy in copies:
-            write(m, copy, place, alu.result, p.at(stays, self.latency_clocks))
-        m.d.comb += [
-            self.leaving.valid.eq(p.at(leaves, self.latency_clocks)),
-            self.leaving.payload.eq(
-                Cat(alu.result, p.at(Cat(instruction.result, order.slot), self.latency_clocks))
-            ),
-        ]
+            write(m, copy, place, word, stays | load.write)
+        route = p.at(Cat(instruction.result, order.owner), self.latency_clocks)
+        m.d.comb += [self.leaving.valid.eq(leaves), self.leaving.payload.eq(Cat(alu.result, route))]
+
+        # Where a result goes is carried for many clocks, and must come out as it went in.
+        destination = Cat(instruction.result, order.window, order.owner)
+        odd = p.enter(parity(m, "destination", destination), 1)
+        valid = p.at(self.orders.valid, self.latency_clocks)
+        check_parity(m, "route", p.at(Cat(destination, odd), self.latency_clocks), valid)
+        alarm(m, "strobe", valid ^ stays ^ leaves)
 
     def elaborate(self, platform: Any) -> Module:
         return self.module
@@ -103,6 +121,6 @@ class Unit(Block):
 @cache
 def unit_delays() -> Unit:
     """A unit that is built only to count its clocks, which do not depend on its sizes."""
-    unit = Unit([], 1)
+    unit = Unit([0], 1)
     Fragment.get(unit, None)  # or Amaranth warns that it was never used
     return unit

@@ -8,6 +8,7 @@ from amaranth import C, Cat, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.leading import bit_length
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.names import unique_name
@@ -66,6 +67,7 @@ class Accumulator(Block):
         super().__init__(
             {
                 "i": In(flow(lanes(bits))),
+                "last": In(1),
                 "frame": Out(FRAME_LINK),
                 "bank": Out(bank_link(frame_length)),
             }
@@ -76,6 +78,7 @@ class Accumulator(Block):
         count = Signal(range(self.frame_length))
         with m.If(self.i.valid):
             m.d.sync += count.eq(count + 1)
+        alarm(m, "count", self.last & ~count.all())
         # Ages count from a bin's real parts. A gap can follow those of bin 0, so the bin's strobe
         # comes with its imaginary ones.
         strobe = Signal()

@@ -8,6 +8,7 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, read, stage, write
 from tridoa.firmware.links import MATRIX, flow
 
@@ -53,6 +54,7 @@ class Banks(Block):
         bank = Signal()
         with m.If(self.swap):
             m.d.sync += bank.eq(~bank)
+        watch(m, "bank", bank, unless=self.swap)
         memory = ram(m, "sums", MATRIX.size, 2 * self.bins)
 
         put_off = delay_strobe(m, written.valid & reads.valid)

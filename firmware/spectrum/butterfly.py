@@ -8,8 +8,9 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, ram, write
+from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, write
 from tridoa.firmware.spectrum.formats import log2
 from tridoa.firmware.spectrum.words import LEAD_CLOCKS, announced, lanes
 
@@ -25,7 +26,8 @@ class Turn(NamedTuple):
     draining: Any  # a difference leaves meanwhile
     drained: Any  # which one
     newborn: Any  # the differences are those of the real block
-    born: Any  # it ends that block
+    ending: Any  # it ends its block
+    born: Any  # and that is the real block
 
 
 class Butterfly(Block):
@@ -52,13 +54,14 @@ class Butterfly(Block):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         turn = self._count(m)
-        p = Pipeline(m, *turn, strobes=[self.i.notice, turn.born])
+        p = Pipeline(m, *turn, strobes=[self.i.notice, turn.ending, turn.born])
         p.enter(self.i.words, LEAD_CLOCKS)
         leaving = p.strobe(turn.draining | (self.i.notice & turn.pairing))
         m.d.comb += self.o.notice.eq(leaving)
 
         pairing = p.stage(turn.pairing)
-        read_at = self._address(p, "read_at", leaving, turn.born, LEAD_CLOCKS - self.read_clocks)
+        read_age = LEAD_CLOCKS - self.read_clocks
+        read_at, read_stride = self._address(p, "read_at", leaving, turn, read_age)
         memory, fetched = self._memory(p, read_at)
         if self.rotate:
             held, terms, subtract = self._rotated(p, turn, pairing, fetched)
@@ -82,8 +85,14 @@ class Butterfly(Block):
         # The second part of a newborn block's first point is wanted again this soon.
         spare_clocks = self.span // 2 - self.read_clocks
         age = LEAD_CLOCKS + min(spare_clocks, 1)
-        write_at = self._address(p, "write_at", self.i.notice, turn.born, age)
+        write_at, write_stride = self._address(p, "write_at", self.i.notice, turn, age)
         write(m, memory, write_at, p.at(stored, age), p.at(self.i.notice, age))
+
+        # Reads and writes end each block together, and their strides differ only as they turn.
+        turning = Signal()
+        m.d.sync += turning.eq(p.at(turn.born, read_age) | turning & ~p.at(turn.born, age))
+        astray = Cat(p.at(turn.ending, p.age(at)) & ~at.all() for at in (read_at, write_at))
+        alarm(m, "address", astray.any() | (read_stride != write_stride) & ~turning)
         return m
 
     def _count(self, m: Module) -> Turn:
@@ -92,22 +101,27 @@ class Butterfly(Block):
         drained = Signal(bits)
         draining, newborn = Signal(name="draining"), Signal(name="newborn")
         pairing, born = Signal(name="pairing"), Signal(name="born")
-        ending = self.i.notice & count[: bits + 1].all()
+        ending = Signal()
+        m.d.comb += ending.eq(self.i.notice & count[: bits + 1].all())
         m.d.comb += [pairing.eq(count[bits]), born.eq(ending & (count[bits + 1 :] == 0))]
         with m.If(draining):
             m.d.sync += [drained.eq(drained + 1), draining.eq(~drained.all())]
         with m.If(self.i.notice):
             m.d.sync += count.eq(count + 1)
+        final = Signal()  # the differences are the frame's last
         with m.If(ending):
-            m.d.sync += [draining.eq(1), newborn.eq(born)]
-        return Turn(pairing, draining, drained, newborn, born)
+            m.d.sync += [draining.eq(1), newborn.eq(born), final.eq(self.i.last)]
+        m.d.comb += self.o.last.eq(delay_strobe(m, draining & drained.all() & final, name="ends"))
+        alarm(m, "count", self.i.last & ~(ending & count[bits + 1 :].all()))
+        return Turn(pairing, draining, drained, newborn, ending, born)
 
-    def _address(self, p: Pipeline, name: str, step: Any, born: Any, age: int) -> Any:
+    def _address(self, p: Pipeline, name: str, step: Any, turn: Turn, age: int) -> tuple[Any, Any]:
         """Goes through the RAM, as a count whose bits are rotated once more after each birth.
 
         Each word is stored where the last has left from, so each interleaving moves them all.
+        Returns the address and its stride.
         """
-        bits, step, born = log2(self.span), p.at(step, age), p.at(born, age)
+        bits, step, born = log2(self.span), p.at(step, age), p.at(turn.born, age)
         address = Signal(bits, name=name)
         stride = Signal(bits, name=f"{name}_stride", init=1)
         total = address + stride
@@ -117,7 +131,7 @@ class Butterfly(Block):
             p.m.d.sync += address.eq(0)
         with p.m.If(born):
             p.m.d.sync += stride.eq(stride.rotate_right(1))
-        return p.enter(address, age)
+        return p.enter(address, age), stride
 
     def _memory(self, p: Pipeline, address: Any) -> tuple[Memory, Any]:
         if self.slow_ram:

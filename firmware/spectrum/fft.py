@@ -43,7 +43,14 @@ class Fft(Block):
                 self.stages[f"twiddle_{span}"] = Twiddle(
                     length, words=span, bits_in=wider, bits_out=bits
                 )
-        super().__init__({"i": In(flow(lanes(first))), "o": Out(flow(lanes(bits)))})
+        super().__init__(
+            {
+                "i": In(flow(lanes(first))),
+                "i_last": In(1),
+                "o": Out(flow(lanes(bits))),
+                "o_last": Out(1),
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -54,8 +61,10 @@ class Fft(Block):
             wiring.connect(m, before.o, after.i)
         m.d.comb += [
             first.i.notice.eq(self.i.valid),
+            first.i.last.eq(self.i_last),
             first.i.words.eq(delay(m, self.i.payload, LEAD_CLOCKS, name="windowed")),
             self.o.valid.eq(delay_strobe(m, last.o.notice, LEAD_CLOCKS)),
+            self.o_last.eq(delay_strobe(m, last.o.last, LEAD_CLOCKS)),
             self.o.payload.eq(last.o.words),
         ]
         return m

@@ -61,6 +61,8 @@ class FrontEnd(Block):
         connect(m, accumulator.frame, sequencer.frame)
         connect(m, written, flipped(record.written))
         m.d.comb += [
+            self.fft.i_last.eq(self.window.last),
+            accumulator.last.eq(self.fft.o_last),
             self.window.i.valid.eq(self.samples.valid),
             self.window.i.payload.eq(self.samples.payload.lanes),
             sequencer.sums.valid.eq(written.valid),

@@ -8,6 +8,7 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from tridoa.config import Config
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.links import FAULT_BITS, MARK_BITS, SAMPLE, flow
@@ -37,6 +38,7 @@ class Monitor(Block):
         previous = Signal.like(sample.lanes, reset_less=True)
         with m.If(valid):
             m.d.sync += [index.eq(index + 1), previous.eq(sample.lanes)]
+        watch(m, "index", index, step=valid)
         p = Pipeline(m, sample, index, previous, strobes=[valid])
         railed = p.stage(Cat(at_rail(lane, *self.rails) for lane in sample.lanes))
         moves = p.stage(Cat(a != b for a, b in zip(sample.lanes, previous, strict=True)))

@@ -7,9 +7,11 @@ from typing import Any
 from amaranth import Array, C, Cat, Module, Mux, Signal, signed
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.hdl.checks import alarm
+from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, ram
+from tridoa.firmware.hdl.staging import READ_CLOCKS, Block
 from tridoa.firmware.spectrum.fft_model import BORN_STEPS, EIGHTHS, HALF, OLDER_STEPS, Factors
 from tridoa.firmware.spectrum.formats import COEFFICIENT_FRACTION, log2
 from tridoa.firmware.spectrum.words import LEAD_CLOCKS, announced
@@ -31,7 +33,7 @@ class Twiddle(Block):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        p = Pipeline(m, strobes=[self.i.notice])
+        p = Pipeline(m, strobes=[self.i.notice, self.i.last])
         p.enter(self.i.words, LEAD_CLOCKS)
         # The count starts so late that the factors need not wait for the words.
         count = p.enter(
@@ -39,6 +41,7 @@ class Twiddle(Block):
         )
         with m.If(p.at(self.i.notice, p.age(count))):
             m.d.sync += count.eq(count + 1)
+        alarm(m, "count", p.at(self.i.last & ~count.all()))
         real = p.stage(count[log2(self.factors.words) :] == 0)
         of_real, of_imaginary = self._factors(p, count, real)
 
@@ -55,7 +58,8 @@ class Twiddle(Block):
             half = multiply(p, real_parts[lane], of_real, HALF, f"{axis}_half")
             turned = multiply(p, imaginary_parts[lane], of_imaginary, half, f"{axis}_turned")
             m.d.comb += self.o.words[lane].eq(turned >> COEFFICIENT_FRACTION)
-        m.d.comb += self.o.notice.eq(p.at(self.i.notice, p.age(turned) - LEAD_CLOCKS))
+        strobes = p.at(Cat(self.i.notice, self.i.last), p.age(turned) - LEAD_CLOCKS)
+        m.d.comb += Cat(self.o.notice, self.o.last).eq(strobes)
         return m
 
     def _factors(self, p: Pipeline, count: Any, real: Any) -> tuple[Any, Any]:
@@ -74,15 +78,18 @@ class Twiddle(Block):
             m.d.sync += angle.eq(0)
         p.enter(angle, p.age(count))
 
-        style = {"rom_style": "logic"} if 2 * words <= LUT_ROM_DEPTH else {}
         sines = self.factors.quarter_wave.ravel().tolist()
-        table = ram(m, "quarter_waves", COEFFICIENT_FRACTION, len(sines), sines, **style)
+        rom = len(sines) > LUT_ROM_DEPTH and Rom(m, "quarter_waves", COEFFICIENT_FRACTION, sines)
 
         def sine(name: str, quarters: int, enlarged: Any) -> tuple[Any, Any]:
             """The sine of the angle plus some quarter turns, with its bits inverted if negative."""
             quadrant = (angle[bits:] + quarters - second)[:2]
             row = Cat(angle[:bits] ^ quadrant[0].replicate(bits), enlarged)
-            size = p.read(table, p.stage(row, name=f"{name}_row"), f"{name}_size")
+            row = p.stage(row, name=f"{name}_row")
+            if rom:
+                size = p.fetch(rom, row, f"{name}_size")
+            else:
+                size = p.stage(p.table(f"{name}_size", sines, COEFFICIENT_FRACTION, row))
             negative = p.stage(quadrant[1], name=f"{name}_negative")
             return Cat(size ^ negative.replicate(len(size)), negative), negative
 

@@ -10,9 +10,11 @@ from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from tridoa.config import Config
+from tridoa.firmware.hdl.checks import watch
+from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import Block, ram
+from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.links import flow
 from tridoa.firmware.spectrum.fft_model import EIGHTHS
 from tridoa.firmware.spectrum.formats import LANE_BITS, word_bits
@@ -34,7 +36,9 @@ class Window(Block):
     def __init__(self, config: Config) -> None:
         self.frame_length, self.instrument = config.core.frame_length, config.instrument
         bits = word_bits(self.frame_length, self.instrument.adc_bits, 0, 0)
-        super().__init__({"i": In(flow(lanes(LANE_BITS))), "o": Out(flow(lanes(bits)))})
+        super().__init__(
+            {"i": In(flow(lanes(LANE_BITS))), "o": Out(flow(lanes(bits))), "last": Out(1)}
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -49,6 +53,8 @@ class Window(Block):
             product = multiply(p, sample, weight, plus=HALF, name=f"{axis}_windowed")
             m.d.comb += out.eq(product >> DROPPED_BITS)
         m.d.comb += self.o.valid.eq(p.at(self.i.valid, p.age(product)))
+        m.d.comb += self.last.eq(p.at(p.strobe(self.i.valid & index.all(), "ends"), p.age(product)))
+        watch(m, "index", index, step=self.i.valid)
         return m
 
     def _weight(self, p: Pipeline, index: Any) -> Any:
@@ -57,8 +63,7 @@ class Window(Block):
         slopes = np.diff(weights)
         slopes = np.column_stack([slopes[:, 0], slopes])
         curves = np.diff(slopes, prepend=slopes[:, :1]).ravel()
-        table = ram(p.m, "curves", _holding(curves), len(curves), curves.tolist())
-        change = p.read(table, index, name="curve")
+        change = p.fetch(Rom(p.m, "curves", _holding(curves), curves), index, "curve")
         eighth, starting = index[-3:], p.stage(index[:-3] == 0, name="starting")
         for name, values in {"slope": slopes, "weight": weights}.items():
             total, age = Signal(_holding(values), name=name, reset_less=True), p.age(change)

@@ -22,5 +22,8 @@ def lanes(bits: int) -> Any:
 
 
 def announced(bits: int) -> Any:
-    """A stream whose `words` come LEAD_CLOCKS after their `notice`."""
-    return wiring.Signature({"notice": Out(1), "words": Out(lanes(bits))})
+    """A stream whose `words` come LEAD_CLOCKS after their `notice`.
+
+    `last` comes with the notice of a frame's last word. Each stage holds its own count to that.
+    """
+    return wiring.Signature({"notice": Out(1), "last": Out(1), "words": Out(lanes(bits))})

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from tridoa.estimator.decimation import CIC_ORDER
 from tridoa.firmware import links
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.staging import Block, delay_strobe
 from tridoa.firmware.tuner.mixer import BASEBAND, MIXED_BITS
 
@@ -45,6 +46,7 @@ class Cic(Block):
         count = Signal(range(self.rate))
         with m.If(valid):
             m.d.sync += count.eq(count + 1)
+        watch(m, "count", count, step=valid)
         valid = valid & count.all()
         for order in range(CIC_ORDER):
             olds, changes = registers(f"before_{order}"), registers(f"comb_{order}")

@@ -14,6 +14,7 @@ from tridoa.config import Config
 from tridoa.config.tuner import OUTPUT_BITS, TUNING_BITS
 from tridoa.estimator.decimation import CIC_ORDER, MEMORY, TAPS
 from tridoa.firmware import links
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, ram, read, stage, write
 from tridoa.firmware.tuner.cic import Cic, growth_bits
@@ -151,6 +152,8 @@ class DownConverter(Block):
         sent = Signal(range(UNDER_WAY))
         with m.If(leaving):
             m.d.sync += sent.eq(sent + 1)
+        watch(m, "count", count, step=valid)
+        watch(m, "sent", sent, step=leaving)
         return read(m, queue, sent, "note")
 
     @staticmethod

@@ -14,6 +14,7 @@ from tridoa.config.tuner import OUTPUT_BITS
 from tridoa.estimator import decimation
 from tridoa.estimator.decimation import TAPS
 from tridoa.firmware import links
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, ram, write
@@ -54,6 +55,7 @@ class Fir(Block):
             m.d.sync += written.eq(written + 1)
             with m.If(written[0]):
                 m.d.sync += [newest.eq(written), running.eq(1)]
+        watch(m, "written", written, step=self.baseband.valid)
 
         p = Pipeline(m, newest, step, strobes=[running])
         terms = [self._bank(p, bank, written, newest, step) for bank in range(self.banks)]
@@ -89,8 +91,7 @@ class Fir(Block):
         age = p.stage(Cat((newest - bank)[:bits], step), name=f"age_{bank}")
         place = p.stage(newest - age, len(written), f"place_{bank}")
         parts = BASEBAND(p.read(history, place[bits:], f"parts_{bank}"))
-        taps = ram(p.m, f"taps_{bank}", signed(TAP_FRACTION + 1), TAPS, self.taps.tolist())
-        tap = p.read(taps, age, f"tap_{bank}")
+        tap = p.stage(p.table(f"tap_{bank}", self.taps, signed(TAP_FRACTION + 1), age))
         return [
             multiply(
                 p,

@@ -12,9 +12,10 @@ from amaranth.lib.wiring import In, Out
 from tridoa.base.kernel import kernel
 from tridoa.config.tuner import OUTPUT_BITS, TUNING_BITS
 from tridoa.firmware import links
+from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import Block, ram
+from tridoa.firmware.hdl.staging import Block
 
 # The oscillator looks up the middle of one of 512 arcs and goes on along the tangent, which keeps
 # its spurs 100 dB down.
@@ -77,8 +78,8 @@ class Mixer(Block):
         words = [
             {"cosine": c, "sine": s} for c, s in zip(COSINES.tolist(), SINES.tolist(), strict=True)
         ]
-        table = ram(m, "arcs", layout.size, len(words), [layout.const(w).as_bits() for w in words])
-        middle = layout(p.read(table, phase[-ARC_BITS:], "middle"))
+        table = Rom(m, "arcs", layout, [layout.const(word).as_bits() for word in words])
+        middle = p.fetch(table, phase[-ARC_BITS:], "middle")
         fine = Cat(phase[-ANGLE_FRACTION : -ARC_BITS - 1], ~phase[-ARC_BITS - 1]).as_signed()
         # TURN is 192 + 9.
         thrice = p.stage(fine + (fine << 1))

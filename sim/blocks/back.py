@@ -130,6 +130,7 @@ async def block_packetiser(bench: Bench) -> None:
         stamp = {"time": own["frame"] * length, "since_sync": NO_SYNC}
         shared = {name: own.pop(name) for name in context} | {"stamp": stamp}
         bench.set(common=context_layout(0).const(shared).as_bits(), tags_valid=1)
+        bench.set(stamp_parity=sum(word.bit_count() for word in stamp.values()) % 2)
         bench.set(tags_payload=links.TAG.const(own).as_bits())
         await bench.tick()
         bench.set(tags_valid=0, results_slot=job % links.SLOTS)

@@ -57,7 +57,16 @@ def _legal(core: Checker) -> dict[str, range]:
 async def register_map(core: Checker) -> None:
     """Every register's first value, and every bit of those that can be written."""
     sizes, legal = core.job.config.core, _legal(core)
-    start = {r.name: r.first for r in REGISTERS if r.name not in ("build_id", "every_bin_average")}
+    unknown = (
+        "build_id",
+        "design_id",
+        "every_bin_average",
+        "memory_checksum",
+        "ready",
+        "self_test",
+    )
+    start = {r.name: r.first for r in REGISTERS if r.name not in unknown}
+    start |= {"calibration_layout": registers.CALIBRATION_LAYOUT}
     start |= core.first.register_values(await core.read("active_page"))
     start |= {name: getattr(sizes, name) for name in start.keys() & type(sizes).model_fields.keys()}
     start |= {"version": VERSION, "decimation": core.first.decimation, "active_page": start["page"]}
@@ -128,7 +137,7 @@ async def refusals(core: Checker) -> None:
     for offset, size in ((0, 1), (0, 2), (0, 3), (1, 3), (2, 2)):
         await refused(core, Cause.PARTIAL, OFFSETS["packet_timeout"] + offset, 0x55, size)
 
-    nowhere = [4 * len(OFFSETS), *(OFFSETS["average"] | 1 << bit for bit in range(8, 14))]
+    nowhere = [4 * len(OFFSETS), *(OFFSETS["average"] | 1 << bit for bit in (8, 9, 10, 11, 13))]
     nowhere += [t.address(1 - page, t.words) for t in places if 4 * t.words < t.page_bytes]
     read_only = [OFFSETS[r.name] for r in REGISTERS if r.kind in ("status", "counter")]
     for address in nowhere + read_only:
@@ -188,4 +197,5 @@ async def tables(core: Checker) -> None:
         await storing
         equal("the page just written", await fetch(spare), words)
         await store(kept)
+    await writes(core, calibration_layout=registers.CALIBRATION_LAYOUT)
     await reads(core, refusal=0)

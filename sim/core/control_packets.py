@@ -82,8 +82,8 @@ async def interrupt(core: Checker) -> None:
     stall = core.drain_clocks(core.settings)
     playback = await core.play(core.settings, _tones(core, 2), idle=0, syncs=[0], stalls=[1, stall])
     expect.equal("records sent", len(playback.records), SLOTS)
-    events = ~Event(0)
-    for event in Event:
+    events = ~Event.FAULT  # which `self_test` raises
+    for event in events:
         for enabled, raised in ((~events, 0), (event, 1)):
             await writes(core, irq_enable=enabled)
             expect.equal(

@@ -28,6 +28,7 @@ MODULES = tuple(
         "control_commit",
         "control_time",
         "control_packets",
+        "protection",
         "surroundings",
         "borderlines",
         "instrument",

@@ -12,14 +12,14 @@
     wire valid``_steady = reset || !valid``_waiting || (valid && payload == valid``_offer);
 
 module stream_rules (
-    input clock, reset, tvalid, tready, tlast, input [31:0] tdata, input [3:0] tkeep
+    input clock, reset, flushed, tvalid, tready, tlast, input [31:0] tdata, input [3:0] tkeep
 );
     wire [32:0] beat = {tlast, tdata};
     `STEADY(tvalid, tready, beat, 33)
     reg was_reset = 1;
     always @(posedge clock) was_reset <= reset;
     always @* begin
-        stream_steady: assert (tvalid_steady);
+        stream_steady: assert (tvalid_steady || flushed);
         stream_reset: assert (!(was_reset && tvalid));
         stream_whole_beats: assert (tkeep == 4'hf);
     end

@@ -17,8 +17,10 @@ module proof (
 `endif
 
     always @* input_never_stalls: assert (s_axis_tready);
+    reg flushed = 0;  // a flush is the one way to withdraw a beat
+    always @(posedge aclk) flushed <= aresetn && (flushed || s_axil_awvalid && s_axil_awaddr == `FLUSH);
     stream_rules stream (
-        aclk, !aresetn, m_axis_tvalid, m_axis_tready, m_axis_tlast, m_axis_tdata, m_axis_tkeep
+        aclk, !aresetn, flushed, m_axis_tvalid, m_axis_tready, m_axis_tlast, m_axis_tdata, m_axis_tkeep
     );
     lite_rules lite (
         aclk, !aresetn, s_axil_awaddr, s_axil_araddr, s_axil_wdata, s_axil_rdata, s_axil_wstrb,

@@ -97,7 +97,7 @@ DESIGNS = {
             "record_keeps_its_slot": Fault("packetiser", "tags_valid", "1'b1", is_input=True),
         },
         f"-DCOMMON_BITS={context_layout(0).size} -DBEATS={len(BEATS)}",
-        "sent beat part_taken asked queued taken count fetching_d? half_full closed",
+        "sent beat part_taken asked queued taken count fetching_d? half_full closed dropped",
     ),
 }
 
@@ -179,7 +179,7 @@ def prover(name: str, config: Config) -> Iterator[Prover]:
             (work / file).write_text(text)
         for file in design.rules_files:
             shutil.copy(Path(__file__).with_name(file), work)
-        defines = f"-DSTRICT={OFFSETS['strict']} {design.defines}"
+        defines = f"-DSTRICT={OFFSETS['strict']} -DFLUSH={OFFSETS['output_flush']} {design.defines}"
         script = [
             "read_verilog -lib free.v; read_verilog -noblackbox design.v; proc; memory_collect",
             *(f"expose w:{wire}" for wire in design.inner.split()),

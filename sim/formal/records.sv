@@ -1,11 +1,13 @@
 // A record is never cut short: rules on the packetiser, for any stalls and any packet settings.
 module proof (
     input clk, rst, m_axis_tready, tags_valid, results_write, results_done, packets_at_last,
+    input stopped, stamp_parity, input [10:0] faults,
     input [2:0] tags_payload, input [`COMMON_BITS - 1:0] common,
     input [4:0] results_slot, input [3:0] results_field, input [31:0] results_data,
     input [15:0] packets_records, input [31:0] packets_timeout
 );
     localparam SLOTS = 32, LAST = `BEATS - 1, PATIENCE = 7;
+    wire packets_paused = 0, packets_flush = 0;
     wire tags_full, packets_sent, m_axis_tlast, m_axis_tvalid;
     wire [5:0] issued, finished;
     wire [31:0] m_axis_tdata;
@@ -14,7 +16,7 @@ module proof (
     wire [4:0] beat, part_taken;
     wire [3:0] asked, queued, taken;
     wire [15:0] count;
-    wire fetching_d1, fetching_d2, fetching_d3, half_full, closed;
+    wire fetching_d1, fetching_d2, fetching_d3, half_full, closed, dropped;
     packetiser dut (.*);
 
     reg just_issued = 0, just_done = 0, timed = 0, packed_up = 0;
@@ -51,7 +53,7 @@ module proof (
         // What induction needs to know. These are proved along with the rules.
         lemma_slots: assert (reserved <= SLOTS && ready <= reserved && (ready || !beat));
         lemma_queue: assert (ahead == fetched + m_axis_tvalid && fetched == 5'(waiting) + under_way);
-        lemma_beats: assert (beat <= LAST && part <= LAST && leaving <= 1);
+        lemma_beats: assert (beat <= LAST && part <= LAST && leaving <= 1 && !dropped);
         lemma_place: assert (part_taken == (!m_axis_tvalid ? part : part == LAST ? 0 : part + 1));
         lemma_room: assert (fetched <= 8 + half_full);
         lemma_packet: assert (packed_up || count == 1 && (closed || sent == left));

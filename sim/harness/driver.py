@@ -97,6 +97,7 @@ class Driver(Player):
             _tables.update(self.built.table_writes(page=0) + self.built.table_writes(page=1))
         changed = _stale(settings, page)
         changed = changed[: round(len(changed) * share)]
+        changed += settings.table_writes(page)[-1:] if changed else []  # which names their layout
         _tables.update(changed)
         expect.equal("register refusal after the tables", await self.refusal(changed), 0)
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tridoa
-from tridoa.firmware.interface.records import MEASURES, NO_SYNC, RECORD, pack, seal, shifted
+from tridoa.firmware.interface.records import MEASURES, NO_SYNC, RECORD, find, pack, seal, shifted
 from tridoa.results.flags import Flag
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -72,10 +72,19 @@ def test_a_stream_of_an_earlier_release_gives_the_rows_that_it_gave_then(version
 
 @given(st.integers(0, 3 * 8 * RECORD.itemsize - 1))
 def test_no_flipped_bit_gives_a_row(bit):
-    stream = bytearray(packed(count=3).tobytes())
+    stream = bytearray(packed(count=3, frame=np.arange(3)).tobytes())
     stream[bit // 8] ^= 1 << bit % 8
-    with pytest.raises(tridoa.TridoaError):
-        tridoa.decode(bytes(stream), sample_rate_hz=1, frame_length=256)
+    rows = tridoa.decode(bytes(stream), sample_rate_hz=1, frame_length=256)
+    assert set(range(3)) - set(rows["start_sample"] // 256) == {bit // 8 // RECORD.itemsize}
+
+
+@given(st.lists(st.binary(max_size=100), min_size=4, max_size=4), st.integers(0, 87))
+def test_whole_records_are_found_among_other_bytes_which_are_counted(junk, cut):
+    whole = packed(count=4, frame=np.arange(4))
+    parts = [whole[0].tobytes()[cut + 1 :], *(each.tobytes() for each in whole[1:])]
+    stream = b"".join(part + after for part, after in zip(parts, junk, strict=True))
+    found, skipped = find(stream)
+    assert (found.tobytes(), skipped) == (whole[1:].tobytes(), len(stream) - whole[1:].nbytes)
 
 
 @given(st.integers(0, 255), st.integers(1, 1024), st.integers(0, 2**32 - 1))
@@ -95,10 +104,8 @@ def test_the_time_goes_on_where_the_frame_count_wraps():
     assert (later["frame"][0], row["start_sample"]) == (2, (2**32 + 2) * 256)
 
 
-@pytest.mark.parametrize("size", [40, 88])
-def test_a_stream_cut_in_the_wrong_place_is_refused(size):
-    old = (FIXTURES / "records_version_1.bin").read_bytes()
-    stream = old if size == 40 else shifted(packed(count=8), 2**20, 256).tobytes()
+def test_an_old_stream_has_no_checksum_and_is_refused_if_cut_in_the_wrong_place():
+    size, stream = 40, (FIXTURES / "records_version_1.bin").read_bytes()
     with pytest.raises(tridoa.TridoaError, match=f"not a whole number of {size}-byte"):
         tridoa.decode(stream[:-4], sample_rate_hz=1, frame_length=256)
     for start in range(1, size):

@@ -14,9 +14,10 @@ from tridoa.firmware.boards import protocol
 from tridoa.firmware.boards.controls import pace_word
 from tridoa.firmware.boards.protocol import Register, Source, Space
 from tridoa.firmware.boards.sources import BoardCore
+from tridoa.firmware.hdl.memories import sum_of
 from tridoa.firmware.interface import records
 from tridoa.firmware.interface.records import FIELDS, RECORD, STATUS, Records
-from tridoa.firmware.interface.registers import OFFSETS, REFUSAL, Cause
+from tridoa.firmware.interface.registers import OFFSETS, REFUSAL, Cause, memory_writes
 from tridoa.firmware.interface.settings import Settings
 from tridoa.link.line import Line
 from tridoa.network.integer import Network
@@ -28,7 +29,7 @@ WRAP = 2**32
 
 
 class Remote:
-    """The board on `port`, which must hold the core for these settings and this network.
+    """The board on `port`, which must hold a core for these settings that this network fits.
 
     `fetched` counts this session's records.
     """
@@ -86,11 +87,12 @@ class Remote:
                 f"the calibration needs {len(settings.calibration)} bands, and the board has "
                 f"{config.core.calibration_bands}; raise core.calibration_bands and build again"
             )
-        if build_id != self.core.build_id:
+        self._built_alike = build_id == self.core.build_id
+        if self.registers("design_id") != [self.core.design_id]:
             raise TridoaError(
                 f"the board on {port} holds build 0x{build_id:08x}, not "
-                f"0x{self.core.build_id:08x}, so its network, ADC format or release of tridoa "
-                f"is another; {advice}"
+                f"0x{self.core.build_id:08x}, so its network's sizes, ADC format or release of "
+                f"tridoa is another; {advice}"
             )
 
     def most_records(self, settings: Settings) -> int:
@@ -115,7 +117,7 @@ class Remote:
                 return samples / clocks * self.clock_hz, 4 / clocks * self.clock_hz
 
     def start(self, source: Source, settings: Settings, samples_per_clock: float) -> None:
-        """Reset the core, load the settings, and let samples through."""
+        """Reset the core, load the settings and any new network, and let samples through."""
         line = self.line
         if line.session is not None:
             self.own(Register.SESSION)  # if power was lost meanwhile, the tables went with it
@@ -127,12 +129,21 @@ class Remote:
         if line.repeats != repeats:  # or just then, which the new session would hide
             self.identify(settings)
             line.session = session
+        checksum = sum_of(self.core.image)
+        (loaded,) = self.registers("memory_checksum")
+        loading = loaded != checksum if loaded else not self._built_alike
+        if loading:  # the core cannot run again until it has the right checksum
+            self._write([(OFFSETS["halt"], 1), (OFFSETS["memory_checksum"], ~checksum % WRAP)])
+            self._write(memory_writes(self.core.image))
         if not self._tables or self._tables[0] is not settings:  # a reset keeps them
             page = 1 - self.registers("active_page")[0]
             self._write(settings.table_writes(page))
             self._tables = settings, page
         self._write(settings.register_writes(self._tables[1]))
         self._committed()
+        if loading:
+            self._write([(OFFSETS["memory_checksum"], checksum), (OFFSETS["halt"], 0)])
+            self._await_ready()
         line.write(Space.BOARD, Register.PACE, [pace_word(samples_per_clock), 1])
 
     def flush(self) -> None:
@@ -154,6 +165,16 @@ class Remote:
             if len(ready):
                 yield ready
                 self.set(Register.RELEASED, self.fetched)
+
+    def _await_ready(self) -> None:
+        for _ in range(COMMIT_POLLS):
+            ready, faults = self.registers("ready", "faults")
+            if ready:
+                return
+            if faults:
+                break
+        cause = str(records.Fault(faults).name).lower() if faults else "it gives no cause"
+        raise TridoaError(f"the core on {self.line.port} is not ready after loading: {cause}")
 
     def _write(self, writes: Iterable[tuple[int, int]]) -> None:
         """(byte address, word) pairs, in order."""

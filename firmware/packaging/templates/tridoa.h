@@ -18,6 +18,18 @@
 #define TRIDOA_THIS_BUILD {{ "0x%08x" % build_id }}u /* what TRIDOA_REG_BUILD_ID should read */
 #define TRIDOA_VERSION {{ records.VERSION }}u /* of the registers and the records */
 
+/* The constant memories. Define TRIDOA_HLS_NETWORK, here and in the Verilog, if HLS built the network. */
+#define TRIDOA_NETWORK_TAG {{ "%#xu" % weights.tag }} /* an exported network must have the same */
+#define TRIDOA_KNOWN_ANSWER {{ "%#xu" % weights.answer }} /* of the self-test, with the built network */
+#ifdef TRIDOA_HLS_NETWORK
+#define TRIDOA_NETWORK_SUM TRIDOA_KNOWN_ANSWER
+#else
+#define TRIDOA_NETWORK_SUM {{ "%#xu" % weights.sum }} /* of that answer and that network's words */
+#endif
+#define TRIDOA_FIXED_SUM {{ "%#xu" % fixed_sum }} /* of all the other words */
+#define TRIDOA_PAGE_WORDS {{ registers.PAGE_WORDS }}u /* in the window */
+#define TRIDOA_MEMORY_WINDOW {{ "%#xu" % registers.MEMORY_WINDOW }}
+
 /* The instrument. */
 #define TRIDOA_INSTRUMENT_TAG {{ instrument_tag }} /* an exported setup must have the same */
 #define TRIDOA_SAMPLE_RATE_HZ {{ config.instrument.sample_rate_hz | float }}
@@ -40,6 +52,7 @@
 #define TRIDOA_BINS {{ places.bins.words }}u /* entries in a page of the bin table */
 #define TRIDOA_BANDS {{ sizes.calibration_bands }}u /* and of the calibration table */
 #define TRIDOA_BAND_WORDS {{ band_words | length }}u /* floats in a band */
+#define TRIDOA_CALIBRATION_LAYOUT {{ registers.CALIBRATION_LAYOUT }}u /* of those floats */
 #define TRIDOA_MAX_SOURCES {{ sizes.max_sources }}u
 #define TRIDOA_MIN_BIN {{ legal.low_bin[0] }}u
 #define TRIDOA_MAX_BIN {{ legal.low_bin[-1] }}u
@@ -58,6 +71,8 @@
 {{ fields("refusal", registers.REFUSAL) }}{{ values("CAUSE", registers.Cause) }}
 /* Bits of `events` and `irq_enable`. */
 {{ values("EVENT", registers.Event) }}
+/* Bits of `faults`, in the register and in a record. */
+{{ values("FAULT", records.Fault) }}
 /* Values of `align`. */
 {{ values("ALIGN", registers.Align) }}
 /* Byte offsets in the tables. Only the page that is not in use can be written. */

@@ -2,6 +2,7 @@
 #include "tridoa_driver.h"
 
 #define RECORD_WORDS (sizeof(tridoa_record) / 4)
+#define HALTED_POLLS 100 /* a halted core commits within a few dozen clocks */
 
 typedef union {
     float number;
@@ -80,6 +81,7 @@ static uint32_t spare_page(const tridoa_device *device)
         for (at = 0; at < 4 * TRIDOA_BAND_WORDS; at += 4)
             put(device, TRIDOA_TABLE_CALIBRATION(spare, entry) + at,
                 get(device, TRIDOA_TABLE_CALIBRATION(used, entry) + at));
+    put(device, TRIDOA_REG_CALIBRATION_LAYOUT, TRIDOA_CALIBRATION_LAYOUT);
     put(device, TRIDOA_REG_PAGE, spare);
     return spare;
 }
@@ -177,6 +179,7 @@ int tridoa_calibrate(const tridoa_device *device, const tridoa_band *bands, uint
         for (word = 0; word < TRIDOA_BAND_WORDS; word++)
             put_float(device, TRIDOA_TABLE_CALIBRATION(page, band) + 4 * word,
                       bands[band].words[word]);
+    put(device, TRIDOA_REG_CALIBRATION_LAYOUT, TRIDOA_CALIBRATION_LAYOUT);
     for (band = bin = 0; bin < TRIDOA_BINS; bin++) {
         uint32_t offset = TRIDOA_TABLE_BINS(page, bin);
         while (band + 1 < count && bands[band + 1].first_bin <= bin)
@@ -186,7 +189,7 @@ int tridoa_calibrate(const tridoa_device *device, const tridoa_band *bands, uint
     return end_staging(device);
 }
 
-int tridoa_load(const tridoa_device *device, const tridoa_setup *setup)
+static int stage_setup(const tridoa_device *device, const tridoa_setup *setup)
 {
     const tridoa_span *mask = setup->masks;
     uint32_t n;
@@ -198,6 +201,142 @@ int tridoa_load(const tridoa_device *device, const tridoa_setup *setup)
     if (result == TRIDOA_ARGUMENT)
         put(device, TRIDOA_REG_PAGE, get(device, TRIDOA_REG_ACTIVE_PAGE));
     return result ? result : tridoa_configure(device, &setup->settings);
+}
+
+/* Write an image, or else compare it. The core must be halted. */
+static int transfer(const tridoa_device *device, const tridoa_image *image, int writing)
+{
+    const tridoa_run *run;
+    uint32_t n;
+    for (run = image->runs; run < image->runs + image->run_count; run++)
+        for (n = 0; n < run->count; n++) {
+            uint32_t place = (run->address + n) % TRIDOA_PAGE_WORDS;
+            if (!n || !place)
+                put(device, TRIDOA_REG_MEMORY_PAGE, (run->address + n) / TRIDOA_PAGE_WORDS);
+            if (writing)
+                put(device, TRIDOA_MEMORY_WINDOW + 4 * place, run->words[n]);
+            else if (get(device, TRIDOA_MEMORY_WINDOW + 4 * place) != run->words[n])
+                return TRIDOA_DIFFERS;
+        }
+    return TRIDOA_OK;
+}
+
+/* The right checksum is written last. Until then the core cannot run, even after a reset, and so
+ * never uses a network with the calibration of another. */
+static int install(const tridoa_device *device, const tridoa_image *memories,
+                   const tridoa_image *network)
+{
+    uint32_t sum = TRIDOA_FIXED_SUM + network->sum;
+    int result;
+    put(device, TRIDOA_REG_HALT, 1);
+    put(device, TRIDOA_REG_MEMORY_CHECKSUM, ~sum);
+    if (memories)
+        transfer(device, memories, 1);
+    transfer(device, network, 1);
+    if ((result = tridoa_commit(device, HALTED_POLLS)) != TRIDOA_OK)
+        return result;
+    put(device, TRIDOA_REG_MEMORY_CHECKSUM, sum);
+    put(device, TRIDOA_REG_HALT, 0);
+    return TRIDOA_OK;
+}
+
+int tridoa_load(const tridoa_device *device, const tridoa_setup *setup)
+{
+    uint32_t loaded = get(device, TRIDOA_REG_MEMORY_CHECKSUM);
+    uint32_t present = loaded ? loaded - TRIDOA_FIXED_SUM : TRIDOA_NETWORK_SUM;
+    int result = stage_setup(device, setup);
+    if (result || !setup->network || setup->network->sum == present)
+        return result;
+    return install(device, NULL, setup->network);
+}
+
+int tridoa_restore(const tridoa_device *device, const tridoa_image *memories,
+                   const tridoa_setup *setup, uint32_t polls)
+{
+    uint32_t spare, at;
+    int result;
+    if (!setup->network)
+        return TRIDOA_ARGUMENT;
+    put(device, TRIDOA_REG_HALT, 1);
+    if ((result = tridoa_wait(device, HALTED_POLLS)) != TRIDOA_OK)
+        return result;
+    /* The page in use may hold anything, so the spare one is cleared and not made its copy. */
+    spare = get(device, TRIDOA_REG_ACTIVE_PAGE) ^ 1;
+    for (at = TRIDOA_TABLE_CALIBRATION(spare, 0); at < TRIDOA_TABLE_CALIBRATION(spare, TRIDOA_BANDS);
+         at += 4)
+        put(device, at, 0);
+    put(device, TRIDOA_REG_PAGE, spare);
+    if (!(result = stage_setup(device, setup)))
+        result = install(device, memories, setup->network);
+    return result ? result : tridoa_ready(device, polls);
+}
+
+static int compare_tables(const tridoa_device *device, const tridoa_setup *setup)
+{
+    uint32_t page = get(device, TRIDOA_REG_ACTIVE_PAGE), band, word, bin;
+    for (band = 0; band < setup->band_count; band++)
+        for (word = 0; word < TRIDOA_BAND_WORDS; word++) {
+            single value;
+            value.number = setup->bands[band].words[word];
+            if (get(device, TRIDOA_TABLE_CALIBRATION(page, band) + 4 * word) != value.word)
+                return TRIDOA_DIFFERS;
+        }
+    for (band = bin = 0; bin < TRIDOA_BINS; bin++) {
+        while (band + 1 < setup->band_count && setup->bands[band + 1].first_bin <= bin)
+            band++;
+        if (get(device, TRIDOA_TABLE_BINS(page, bin)) >> 1 != band)
+            return TRIDOA_DIFFERS;
+    }
+    return TRIDOA_OK;
+}
+
+int tridoa_verify(const tridoa_device *device, const tridoa_image *memories,
+                  const tridoa_setup *setup, uint32_t polls)
+{
+    if (!setup->network)
+        return TRIDOA_ARGUMENT;
+    put(device, TRIDOA_REG_HALT, 1);
+    if (transfer(device, memories, 0) || transfer(device, setup->network, 0) ||
+        compare_tables(device, setup))
+        return TRIDOA_DIFFERS;
+    put(device, TRIDOA_REG_HALT, 0);
+    return tridoa_ready(device, polls);
+}
+
+uint32_t tridoa_faults(const tridoa_device *device)
+{
+    return get(device, TRIDOA_REG_FAULTS);
+}
+
+int tridoa_ready(const tridoa_device *device, uint32_t polls)
+{
+    while (!tridoa_faults(device)) {
+        if (get(device, TRIDOA_REG_READY))
+            return TRIDOA_OK;
+        if (polls-- <= 1)
+            return TRIDOA_WAITING;
+    }
+    return TRIDOA_FAULT;
+}
+
+int tridoa_self_test(const tridoa_device *device, uint32_t polls)
+{
+    put(device, TRIDOA_REG_SELF_TEST, 1);
+    while (get(device, TRIDOA_REG_SELF_TEST) && !tridoa_faults(device))
+        if (polls-- <= 1)
+            return TRIDOA_WAITING;
+    return tridoa_ready(device, polls);
+}
+
+void tridoa_flush(const tridoa_device *device)
+{
+    put(device, TRIDOA_REG_OUTPUT_FLUSH, 1);
+}
+
+void tridoa_output(const tridoa_device *device, int enable)
+{
+    put(device, TRIDOA_REG_OUTPUT_ENABLE, enable ? 1u : 0u);
+    put(device, TRIDOA_REG_OUTPUT_FLUSH, 0);
 }
 
 int tridoa_wait(const tridoa_device *device, uint32_t polls)
@@ -254,13 +393,16 @@ int tridoa_align(const tridoa_device *device, uint64_t sample_time)
 
 uint32_t tridoa_last_sync(const tridoa_device *device, uint64_t *sample_time)
 {
-    uint32_t count, tries = 4; /* a pulse between the reads would mix two times */
-    do {
-        count = get(device, TRIDOA_REG_SYNCS);
+    uint32_t tries;
+    for (tries = 0; tries < 4; tries++) { /* a pulse between the reads would mix two times */
+        uint32_t count = get(device, TRIDOA_REG_SYNCS);
         *sample_time = (uint64_t)get(device, TRIDOA_REG_SYNC_TIME_HIGH) << 32;
         *sample_time |= get(device, TRIDOA_REG_SYNC_TIME_LOW);
-    } while (get(device, TRIDOA_REG_SYNCS) != count && --tries);
-    return count;
+        if (get(device, TRIDOA_REG_SYNCS) == count)
+            return count;
+    }
+    *sample_time = TRIDOA_NO_TIME;
+    return 0;
 }
 
 int tridoa_decode(const void *bytes, size_t size, tridoa_source *source)
@@ -288,4 +430,22 @@ int tridoa_decode(const void *bytes, size_t size, tridoa_source *source)
     source->frequency_hz = TRIDOA_OFFSET_HZ + (double)record->frequency_bins * TRIDOA_BIN_HZ +
                            record->tuning * TRIDOA_TUNING_HZ;
     return TRIDOA_OK;
+}
+
+int tridoa_next(tridoa_reader *reader, const void *bytes, size_t size, size_t *at,
+                tridoa_source *source)
+{
+    for (; *at < size; ++*at, reader->skipped_bytes++) {
+        if (tridoa_decode((const unsigned char *)bytes + *at, size - *at, source))
+            continue;
+        *at += sizeof source->record;
+        if (source->sample_time < reader->sample_time) {
+            source->valid = 0;
+            return TRIDOA_BACKWARDS;
+        }
+        if (!source->record.faults) /* or the time itself may be what is wrong */
+            reader->sample_time = source->sample_time;
+        return TRIDOA_OK;
+    }
+    return TRIDOA_NOT_A_RECORD;
 }

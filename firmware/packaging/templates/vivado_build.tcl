@@ -56,7 +56,9 @@ foreach source $sources {
 }
 read_xdc -mode out_of_context built_from/tridoa_core.xdc
 
-synth_design -top tridoa_core -part $part -mode out_of_context
+# A network from HLS has no ports for loading its weights.
+set macros [expr {$argc > 0 ? "-verilog_define TRIDOA_HLS_NETWORK=1" : ""}]
+synth_design -top tridoa_core -part $part -mode out_of_context {*}$macros
 
 # Out of context, clock skew is left out of the timing unless the clock has a buffer to come from.
 set buffers [get_sites -quiet BUFGCE_X*]

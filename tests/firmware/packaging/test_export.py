@@ -11,7 +11,7 @@ from tridoa.cli import main
 from tridoa.examples import FOLDERS
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.packaging import c_files
-from tridoa.sky.antennas import Antennas
+from tridoa.network.trained import of_run, shipped
 
 EXPORT = ["export", "--output", "setup.c"]
 
@@ -21,18 +21,15 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_a_run_with_patterns_needs_none_of_the_solvers_files(capsys):
+def test_a_run_with_patterns_needs_none_of_the_solvers_files():
     run = shutil.copytree(FOLDERS["tripole"], Path("run"))
     stored = Config().replace(instrument={"patterns": run / "model", "min_elevation_deg": 15})
     for patterns in (None, "moved.npz"):
         recorded = stored.replace(instrument={"patterns": patterns})
         (run / "config.json").write_text(recorded.model_dump_json())
         assert main([*EXPORT, "--build", "run"]) == 0
-        assert Path("setup.c").read_text() == c_files.setup(Settings.of(stored), "setup")
-    (run / "config.json").write_text("{}")
-    Path("ideal.toml").write_text(Antennas.ideal().to_toml())
-    assert main([*EXPORT, "--build", "run", "ideal.toml"]) == 1
-    assert "trained on its own antennas" in capsys.readouterr().err
+        weights = c_files.Weights.of(stored, of_run(run).network)
+        assert Path("setup.c").read_text() == c_files.setup(Settings.of(stored), "setup", weights)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +44,8 @@ def test_a_run_with_patterns_needs_none_of_the_solvers_files(capsys):
 )
 def test_a_setup_for_another_instrument_does_not_compile(instrument, compiles):
     built = Settings.of(Config().replace(instrument=instrument))
-    for name, text in c_files.files(built, 1, 100).items():
+    weights = c_files.Weights.of(Config(), shipped().network)
+    for name, text in c_files.files(built, shipped().network, 1, 100, weights.image).items():
         Path(name).write_text(text)
     assert main(EXPORT) == 0
     done = subprocess.run(["gcc", "-fsyntax-only", "setup.c"], capture_output=True, text=True)

@@ -63,7 +63,13 @@ def test_every_port_bar_sync_is_labelled_for_ip_integrator(firmware):
 
 def test_the_constraints_cover_every_path_between_two_clocks(firmware, tmp_path):
     said = vivado(firmware / "ip/tridoa_ip.xdc", tmp_path).stdout
-    (suffix,) = re.findall(r"set_max_delay -datapath_only .*-to .*-hierarchical \*(\w+)_reg", said)
+    limits = re.findall(r"set_max_delay .*-datapath_only -from (.*) -to .* \*(\w+)_reg", said)
+    own = {}  # for each ending of a name, the port whose clock is left out of its limit
+    for (sources, suffix), port in zip(
+        limits, re.findall(r"^get_ports (\w+)$", said, re.M), strict=True
+    ):
+        assert "filter" in sources and "NAME != " in sources
+        own[suffix] = port
     script = [
         f"read_verilog -lib {firmware}/tridoa_core.v; read_verilog {firmware}/ip/tridoa_ip.v",
         "hierarchy -top tridoa_ip; proc; flatten; memory_collect; memory_map; opt_clean",
@@ -79,7 +85,12 @@ def test_the_constraints_cover_every_path_between_two_clocks(firmware, tmp_path)
         return cell["connections"].get("CLK", cell["connections"].get("aclk", [None]))[0]
 
     drivers = {bit: cell for cell in top["cells"].values() for bit in pins(cell, "output")}
-    caught = {b for n, net in top["netnames"].items() if n.endswith(suffix) for b in net["bits"]}
+    caught = {
+        (bit, top["ports"][port]["bits"][0])
+        for name, net in top["netnames"].items()
+        for suffix, port in own.items()
+        for bit in net["bits"] * name.endswith(suffix)
+    }
     crossings = 0
     for name, cell in top["cells"].items():
         seen, clocks, pending = set(), set(), pins(cell, "input") if clock(cell) else set()
@@ -91,7 +102,8 @@ def test_the_constraints_cover_every_path_between_two_clocks(firmware, tmp_path)
                 pending |= pins(drivers[bit], "input") - seen
         if clocks - {clock(cell)}:
             crossings += 1
-            assert pins(cell, "output") <= caught, f"{name} takes a value from another clock"
+            outputs = {(bit, clock(cell)) for bit in pins(cell, "output")}
+            assert outputs <= caught, f"{name} takes a value from another clock"
     assert crossings == 13
 
 

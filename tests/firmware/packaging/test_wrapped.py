@@ -115,9 +115,10 @@ def test_a_name_that_is_not_one_is_refused(config, name):
 
 
 def test_the_manuals_example_compiles(firmware):
-    page = (Path(__file__).parents[3] / "docs/core.md").read_text()
-    example = page.split("```c\n")[1].split("```")[0]
-    command = ["gcc", "-Wall", "-Werror", "-fsyntax-only", f"-I{firmware}", "-x", "c", "-"]
+    page = (Path(__file__).parents[3] / "docs/tutorial-core.md").read_text()
+    example = "".join(re.findall(r"```c\n(.*?)```", page, re.DOTALL))
+    assert "tridoa_restore" in example
+    command = ["gcc", *STRICT, "-fsyntax-only", f"-I{firmware}", "-x", "c", "-"]
     subprocess.run(command, input=example, text=True, check=True)
 
 
