@@ -22,6 +22,7 @@ from tridoa.sky.bound import bound_deg
 from tridoa.sky.geometry import axis_error_deg
 from tridoa.sky.receiver import Receiver
 from tridoa.sky.scoring import match, rms
+from tridoa.training import starting
 
 N, RATE_HZ = 4096, 80e6
 SPACECRAFT, TRIPOLE = examples.FOLDERS.values()
@@ -155,7 +156,8 @@ def test_a_build_needs_none_of_its_patterns_files_and_refuses_others(tmp_path):
 @pytest.mark.parametrize("folder", [SPACECRAFT, TRIPOLE], ids=examples.FOLDERS)
 def test_an_examples_network_was_trained_on_what_its_configuration_gives(folder):
     config = load(folder / "tridoa.toml")
-    assert trained.of_run(folder).configured(config).instrument.patterns == folder / "model"
+    assert starting.shipped_for(config) == trained.of_run(folder)
+    assert not starting.shipped_for(config.replace(instrument={"min_elevation_deg": 20}))
     assert len(Settings.of(config).calibration) <= config.core.calibration_bands
 
 

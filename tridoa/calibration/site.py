@@ -174,11 +174,13 @@ class _Fit:
             found = posterior(
                 leak * weight[:, 0], slopes * weight, turns * weight, self.direction, priors
             )
-            # Beyond a part of the prior's width, the slopes no longer hold.
-            wanted = self.unknowns[:5] + vary * found.step[:5]
-            reached = np.clip(wanted, self.solved_at - PRIOR / 2, self.solved_at + PRIOR / 2)
-            terms = self.unknowns[5:] + found.step[5:]
-            self.unknowns = np.append(np.clip(reached, -REACH, REACH), terms)
+            # Beyond a part of the prior's width the slopes no longer hold, so the site stops
+            # there, and the channels go where they are best for that.
+            wanted, covariance = self.unknowns + found.step, found.covariance
+            reach = vary * PRIOR / 2
+            site_part = np.clip(wanted[:5], self.solved_at - reach, self.solved_at + reach)
+            short = np.clip(site_part, -REACH, REACH) - wanted[:5]
+            self.unknowns = wanted + covariance[:, :5] @ np.linalg.solve(covariance[:5, :5], short)
         return found._replace(cost=found.cost - 4 * np.log(weight).sum())
 
     def leak(
