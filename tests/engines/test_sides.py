@@ -14,7 +14,7 @@ BUILD = examples.FOLDERS["spacecraft"]
 pytestmark = pytest.mark.parametrize("engine", ["fixed", "float", "search"])
 
 
-def observe(engine, count, average=1, hemisphere=(0, 0, 1), **given):
+def observe(engine, count, average=1, hemisphere=(0, 0, 1), snr_db=35, **given):
     config = Config().replace(
         core={"frame_length": N},
         detection={"average": average},
@@ -23,7 +23,7 @@ def observe(engine, count, average=1, hemisphere=(0, 0, 1), **given):
     rng, locator = np.random.default_rng(5), Locator(config, engine=engine, build=BUILD)
     receiver = Receiver.of(locator.config)
     waves = receiver.draw(rng, count, 1, **given)
-    waves, noise = synthetic.random_level(rng, waves, 35, receiver.response)
+    waves, noise = synthetic.random_level(rng, waves, snr_db, receiver.response)
     samples = synthetic.render(rng, waves, N, average, noise=noise, response=receiver.response)
     found = match(locator.rows(synthetic.digitise(samples)), waves, N, average, RATE_HZ)
     valid = found.valid[:, 0]
@@ -42,6 +42,12 @@ def test_a_polarised_source_anywhere_is_at_one_of_two_directions(engine, pole):
     first, other = np.moveaxis(directions(rows), 1, 0) @ pole
     assert np.mean(np.isnan(rows["other_azimuth_deg"])) < 0.03
     assert not np.any(first < other - 1e-3)
+
+
+@pytest.mark.parametrize("snr_db", [5, 25])
+def test_a_long_average_rules_out_no_side_of_a_polarised_source(engine, snr_db):
+    _, rows, _, share = observe(engine, 24, 128, snr_db=snr_db, frequency_cycles=0.3625)
+    assert share > 0.3 and not np.isnan(rows["other_azimuth_deg"]).any()
 
 
 def test_an_unpolarised_source_is_given_one_direction(engine):

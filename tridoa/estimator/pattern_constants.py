@@ -26,4 +26,7 @@ OUTPUT_GAIN = 2
 ERROR_UNIT, ERROR_POWER, MAGNIFICATION_POWER = radians(1), 6, 8
 MAX_ERROR = radians(2.5)  # RMS. The network expects more where two directions look alike.
 SIDE_RATIO = 3  # a side that is ruled out leaves so many times more unexplained than the other
+# A second polarisation with less than this share of the power decides no side: a platform that
+# turns gives a polarised wave such a one.
+SECOND_MODE = 0.02
 NULL_SIGMAS = 4  # how far the network's null vector may be off, in units of its error

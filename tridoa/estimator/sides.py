@@ -6,23 +6,28 @@ from collections.abc import Sequence
 
 from tridoa.estimator import flags
 from tridoa.estimator.direction import Side
-from tridoa.estimator.pattern_constants import SIDE_RATIO
+from tridoa.estimator.pattern_constants import SECOND_MODE, SIDE_RATIO
 from tridoa.estimator.plane import ROUNDING_SIGMAS, Plane
-from tridoa.estimator.program import Number, Vector, dot, maximum, select
+from tridoa.estimator.program import Number, Vector, dot, maximum, select, square
 
 
 def chosen(plane: Plane, sides: Sequence[Side]) -> tuple[Side, Vector, Number | None]:
     """The first side, the other's direction, and a margin that is below 0 if that is ruled out.
 
-    A side is ruled out if a wave from it leaves more unexplained than noise and the channels'
-    errors can. If both stand, the first is the one nearer the pole, with the errors of the worse.
+    A side is ruled out if the wave has a second polarisation, of which it leaves more unexplained
+    than noise and the channels' errors can.
+    If both stand, the first is the one nearer the pole, with the errors of the worse.
     """
     if len(sides) == 1:
         return sides[0], sides[0].toward, None
     front, back = sides
     better = back.off_plane - front.off_plane
     worst = select(better, front.off_plane, back.off_plane) - plane.rounding * ROUNDING_SIGMAS
-    two_sided = maximum(flags.usual_leak(plane), plane.off_plane * SIDE_RATIO + 0) - worst
+    # The noise along a null vector may exceed that along the normal, by as much as it is uneven.
+    usual = plane.level_in_plane * plane.source.table["plane_margin"] + flags.usual_leak(plane)
+    fits = maximum(usual, plane.off_plane * SIDE_RATIO + 0) - worst
+    polarised = square(plane.signal) * SECOND_MODE - (plane.area - plane.half_v_squared)
+    two_sided = select(polarised, fits, 1)
     higher = dot(plane.source.pole, front.toward) - dot(plane.source.pole, back.toward)
     order = select(two_sided, better, higher)
     first = either(order, back, front)

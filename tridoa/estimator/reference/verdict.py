@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from tridoa.estimator import false_alarm, window
-from tridoa.estimator.pattern_constants import SIDE_RATIO
+from tridoa.estimator.pattern_constants import SECOND_MODE, SIDE_RATIO
 from tridoa.estimator.reference.bearing import Bearing, margin
 from tridoa.estimator.reference.fields import TINY, Corrector, Field
 from tridoa.estimator.spurs import DITHER_FLOOR, SPUR_CEILING
@@ -74,8 +74,11 @@ class Verdict:
         """A margin, below 0 where the data leave only one direction."""
         if self.bearing.behind is None:  # short antennas cannot tell k from -k
             return np.full(len(self.k), 1.0 if self.bearing.wave is None else -1.0)
-        allowed = np.maximum(self.usual_leak(), SIDE_RATIO * self.off_plane)
-        return margin(allowed, self.leaks.max(0) - self.rounding)
+        usual = self.usual_leak() + self.level_in_plane * self.drift
+        allowed = np.maximum(usual, SIDE_RATIO * self.off_plane)
+        modes = self.d.prod(1) - (self.stokes_v / 2) ** 2  # the product of the two modes' powers
+        polarised = margin(SECOND_MODE * self.d.sum(1) ** 2, modes)
+        return np.maximum(polarised, margin(allowed, self.leaks.max(0) - self.rounding))
 
     @cached_property
     def directions(self) -> tuple[Bearing, Floats]:
