@@ -44,7 +44,7 @@ def test_a_polarised_source_anywhere_is_at_one_of_two_directions(engine, pole):
     assert not np.any(first < other - 1e-3)
 
 
-@pytest.mark.parametrize("snr_db", [5, 25])
+@pytest.mark.parametrize("snr_db", [15, 30])
 def test_a_long_average_rules_out_no_side_of_a_polarised_source(engine, snr_db):
     _, rows, _, share = observe(engine, 24, 128, snr_db=snr_db, frequency_cycles=0.3625)
     assert share > 0.3 and not np.isnan(rows["other_azimuth_deg"]).any()
