@@ -26,7 +26,7 @@ _interpreter = cache(Interpreter)
 
 
 class Model:
-    """Takes whole records of samples (n, 3), and keeps nothing from one call to the next.
+    """Takes whole integrations of samples (n, 3), and keeps nothing from one call to the next.
 
     `predict` stands in for the network's own exact arithmetic.
     """
@@ -74,7 +74,7 @@ class Model:
         return down_converter.model(settings.config, settings.tuning, samples, marks)
 
     def sources(self, samples: Array, marks: Marks = None) -> tuple[Jobs, Array]:
-        """The jobs, and the faults of each one's record."""
+        """The jobs, and the faults of each one's integration."""
         found, faults, first = [], [], 0
         for mantissa, exponent, record_faults in self.spectra.records(*self.tuned(samples, marks)):
             sources = self.detector.find(mantissa, exponent)

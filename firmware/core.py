@@ -45,7 +45,7 @@ BLAMED = {
 
 
 def bin_cost(first: Settings, network_clocks: int) -> BinCost:
-    """The line that bounds the clocks of a record of every bin, for any band of two or more."""
+    """The line that bounds an integration's clocks with every bin, for any band of two or more."""
     config = first.config
 
     def clocks(bins: int) -> int:
@@ -60,15 +60,15 @@ def bin_cost(first: Settings, network_clocks: int) -> BinCost:
 class Core(Block):
     """Finds the directions of radio sources in the samples of three co-located antennas.
 
-    aclk, aresetn  the one clock, and its synchronous reset, active low
-    s_axis_*       samples: tdata = {z, y, x} and tuser = {missing, over range}; a lane of 16 bits
-                   holds instrument.adc_bits, shifted left by instrument.adc_shift and
-                   sign-extended; tready is always 1
-    sync           a rising edge stamps the next sample, and can align records to it; or tie to 0
-    m_axis_*       records of 32-bit beats, laid out as in tridoa.h; tlast ends a packet,
-                   which after a reset is one record; tkeep is always 0xf
-    s_axil_*       registers, as in tridoa.h
-    irq            high while an enabled event has not been cleared
+    aclk, aresetn  in   1 each  the one clock, and its synchronous reset, active low
+    s_axis_*       in   48 + 2  samples: tdata = {z, y, x} and tuser = {missing, over range}; a lane
+                                of 16 bits holds instrument.adc_bits, shifted left by
+                                instrument.adc_shift and sign-extended; tready is always 1
+    sync           in   1       a rising edge stamps the next sample; tie it to 0 if unused
+    m_axis_*       out  32      records, laid out as in tridoa.h; tlast ends a packet, which after a
+                                reset is one record; tkeep is always 0xf
+    s_axil_*       in   32      registers, as in tridoa.h
+    irq            out  1       high while an enabled event has not been cleared
 
     The network is the separate module `tridoa_network`.
     """

@@ -52,9 +52,9 @@ def settings_layout(config: Config) -> Any:
 
 
 def record_link(frame_length: int) -> Any:
-    """A finished record's matrices, from the spectrum to the detection.
+    """A finished integration's matrices, from the spectrum to the detection.
 
-    Every sum shows on `written` as it is stored. `start` follows a record's last, unless the
+    Every sum shows on `written` as it is stored. `start` follows the last, unless the
     reader is still `busy`. Then `summary` holds, and `matrix` answers `address`.
     """
     bins = range(frame_length // 2)
@@ -88,7 +88,7 @@ def bin_layout(bands: int) -> Any:
 def job_link(bands: int) -> Any:
     """A job's words in any order, then `done` with its `band`. None begins without `room`.
 
-    `coming` is high from a record's start until its last job is done.
+    `coming` is high from an integration's start until its last job is done.
     """
     return wiring.Signature(
         {

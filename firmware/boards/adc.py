@@ -27,6 +27,11 @@ class Adc(Block):
 
     Samples are lost if they come faster than the core's clock, or if the ADC's clock stops. That is
     judged by `tick`, which comes as often as samples should.
+
+    pins     in   3 x adc_bits + 1  in the domain `adc`
+    tick     in   1                 at the sample rate
+    samples  out  3 x 16 + 2        a flow, with their marks
+    gap      out  1                 samples have been lost
     """
 
     def __init__(self, instrument: Instrument) -> None:

@@ -23,6 +23,12 @@ class Buffer(Block):
 
     An integration's records are all `stored` or all `dropped`: a part would pass for the whole.
     One of the `slots` is always free, for the record that is arriving.
+
+    beats            in   32          a flow of the core's output
+    clear            in   1           forgets all records
+    released         in   log2 slots  counts the records that the host has done with
+    stored, dropped  out  32 each     count records
+    access           in   32          the host's reads
     """
 
     def __init__(self, slots: int) -> None:

@@ -23,6 +23,13 @@ class Controls(Block):
     """Holds the registers that protocol.Register lists, and gives a `tick` at their pace.
 
     Until a host speaks, the built-in tones are running. Each session begins with `clear`.
+
+    access                in   32          the host's reads and writes
+    session               out  16          its number and source
+    clear, running, tick  out  1 each      reset the core; let samples through; pace them
+    released              out  log2 slots  for the buffer
+    stored, dropped       in   32 each     its counts
+    adc_sample, adc_gap   in   1 each      strobes to count
     """
 
     def __init__(self, *, clock_hz: int, sample_rate_hz: float, slots: int) -> None:

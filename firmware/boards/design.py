@@ -30,10 +30,10 @@ NAME = "tridoa_board"
 class Design(Block):
     """The core, three sources of samples for it, and a serial port for registers and records.
 
-    clock, locked   the core's clock, and whether its PLL has settled
-    adc_clock, adc  the ADC's own clock, and its pins as registered by that
-    rx, tx          the serial port
-    leds            see Leds
+    clock, locked   in   1 each               the core's clock, and whether its PLL has settled
+    adc_clock, adc  in   1, 3 x adc_bits + 1  the ADC's own clock, and its registered pins
+    rx              in   1                    the serial port
+    tx, leds        out  1, 8                 the serial port, and see Leds
     """
 
     def __init__(

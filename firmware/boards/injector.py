@@ -16,6 +16,10 @@ class SampleInjector(Block):
     """Makes a sample of each two words that are written, and lets it go at the next `tick`.
 
     Only the word whose turn it is counts, so a request that comes twice adds its samples once.
+
+    access       in   32          the host's writes
+    clear, tick  in   1 each      start again; let a sample go
+    samples      out  3 x 16 + 2  a flow, with their marks
     """
 
     def __init__(self) -> None:

@@ -25,6 +25,10 @@ class Leds(Block):
     2        the core has the built-in tones, and not the sky
     3        a record was not valid
     4 to 7   a valid record had its azimuth in the first to the fourth quadrant
+
+    beats                        in   32      a flow of the core's output
+    clear, adc_sample, built_in  in   1 each  start again; and what LEDs 1 and 2 show
+    lit                          out  8       the LEDs
     """
 
     def __init__(self) -> None:

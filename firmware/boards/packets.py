@@ -22,7 +22,11 @@ LEAVING = stream.Signature(data.StructLayout({"word": 32, "last": 1, "spoilt": 1
 
 
 class Unpacker(Block):
-    """Finds the packets in a stream of bytes, and checks them."""
+    """Finds the packets in a stream of bytes, and checks them.
+
+    bytes   in   8   a flow from the serial port
+    packet  out  32  its words, and then whether it was sound
+    """
 
     def __init__(self) -> None:
         super().__init__({"bytes": In(flow(8)), "packet": Out(ARRIVING)})
@@ -57,7 +61,11 @@ class Unpacker(Block):
 
 
 class Packer(Block):
-    """Turns words into the bytes of a packet."""
+    """Turns words into the bytes of a packet.
+
+    packet  in   32  its words, and its end
+    bytes   out  8   a stream for the serial port
+    """
 
     def __init__(self) -> None:
         super().__init__({"packet": In(LEAVING), "bytes": Out(stream.Signature(8))})

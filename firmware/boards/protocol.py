@@ -47,7 +47,7 @@ class Register(enum.IntEnum):
     CAPACITY = 2  # records that can wait for the host
     CLOCKS = 3  # counted since power came on
     ADC_SAMPLES = 4  # likewise, as at the last read of CLOCKS
-    STORED = 5  # records, in whole averages
+    STORED = 5  # records, in whole integrations
     DROPPED = 6  # records of the averages that found no room
     ADC_GAPS = 7  # times that samples were lost
     SESSION = 8  # writing it resets the core, the three counters above, RUNNING and RELEASED

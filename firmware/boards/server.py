@@ -27,7 +27,13 @@ ACCESS = wiring.Signature(
 
 
 class Server(Block):
-    """Answers each request. Nothing is written until the whole request has proved sound."""
+    """Answers each request. Nothing is written until the whole request has proved sound.
+
+    request  in   32      the words of the host's packet
+    reply    out  32      those of the answer
+    session  in   16      which each reply names
+    spaces   out  4 x 32  an access link for each Space
+    """
 
     def __init__(self) -> None:
         super().__init__(

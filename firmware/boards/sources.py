@@ -56,12 +56,12 @@ class BoardCore:
         return network_rtl.latency_clocks(self.network, self.config.hls)
 
     def record_clocks(self, settings: Settings) -> int:
-        """The fewest clocks from one average to the next."""
+        """The fewest clocks from one integration to the next."""
         sources = self.config.core.max_sources
         return timing.clocks_per_record(settings, sources, self.network_clocks, self.config)
 
     def latency_clocks(self, settings: Settings) -> int:
-        """More than it takes from an average's last sample until its last record has left."""
+        """More than it takes from an integration's last sample until its last record has left."""
         draining = timing.drain_clocks(self.network_clocks, self.config)
         spectrum = 2 * self.config.core.frame_length
         return 2 * (spectrum + self.record_clocks(settings) + draining)
@@ -84,7 +84,7 @@ def pll_for(board: Board, config: Config) -> ecp5.Pll:
 
 
 def _slots(board: Board, config: Config) -> int:
-    """An average's records leave the core much faster than the board, so all must fit."""
+    """An integration's records leave the core much faster than the board, so all must fit."""
     length = config.core.frame_length
     every_bin = length // 2 if length <= board.roomy_frame else 0
     return max(every_bin, 1 << int(config.core.max_sources).bit_length(), FEWEST_SLOTS)

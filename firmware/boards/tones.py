@@ -57,6 +57,9 @@ class Tones(Block):
     """Gives a sample of the built-in tones for each `tick`.
 
     The noise does not repeat with them, so that averaging lowers it as it does a receiver's.
+
+    tick     in   1           at the sample rate
+    samples  out  3 x 16 + 2  a flow, with no marks set
     """
 
     def __init__(self, instrument: Instrument) -> None:

@@ -15,7 +15,11 @@ from tridoa.firmware.packaging.crossings import synchronised
 
 
 class UartReceiver(Block):
-    """Takes bytes from the line, by sampling each bit in its middle."""
+    """Takes bytes from the line, by sampling each bit in its middle.
+
+    line   in   1  asynchronous
+    bytes  out  8  a flow
+    """
 
     def __init__(self, bit_clocks: int) -> None:
         self.bit_clocks = bit_clocks
@@ -43,7 +47,11 @@ class UartReceiver(Block):
 
 
 class UartTransmitter(Block):
-    """Puts bytes on the line."""
+    """Puts bytes on the line.
+
+    bytes  in   8  a stream
+    line   out  1  high when idle
+    """
 
     def __init__(self, bit_clocks: int) -> None:
         self.bit_clocks = bit_clocks

@@ -1,1 +1,1 @@
-"""From a record's matrices to one job for each source."""
+"""From an integration's matrices to one job for each source."""

@@ -16,6 +16,12 @@ class BinScanner(Block):
 
     It holds each until it has found the next, and so knows which is the last. It reads the bin
     table only while the sources' reader is ready, and so has no use for it.
+
+    start     in   1           begins a pass
+    settings  in   layout      give the band
+    bins      out  table link  reads each bin's mask
+    sources   out  log2 N + 1  a stream of bins, with the mark of the last
+    busy      out  1           until that has been taken
     """
 
     look_clocks = 2 + READ_CLOCKS  # from the reader being ready to the next source

@@ -1,4 +1,4 @@
-"""Keeps a coarse copy of each record's spectrum, which can be read four bins a clock."""
+"""Keeps a coarse copy of each integration's spectrum, which can be read four bins a clock."""
 
 from __future__ import annotations
 
@@ -29,6 +29,13 @@ class CellStore(Block):
     An even bin waits in a RAM for its odd partner, so a frame's even bins must be `written` first.
     That also leaves half a frame in which to swap the banks after `start`, which `ready` marks.
     `strongest` and `loudest` follow. Of the `readers`, the first that asks is granted.
+
+    written    in   194 + bin   a flow of the sums as they are stored
+    start      in   1           an integration has ended
+    ready      out  1           its cells can be read
+    readers    in   cell links  each asks for cells by number
+    strongest  out  bin, level  the strongest line
+    loudest    out  octave      of the loudest bin
     """
 
     write_clocks = 1 + LEVEL_CLOCKS + READ_CLOCKS + 3

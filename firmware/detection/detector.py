@@ -1,4 +1,4 @@
-"""The detection's blocks together: a record's matrices in, a job for each source out."""
+"""The detection's blocks together: an integration's matrices in, a job for each source out."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from tridoa.firmware.spectrum.sequencer import Sequencer
 
 
 class Clocks(NamedTuple):
-    """Upper bounds, while the processor has room. Records are timed from their last `written`."""
+    """Upper bounds, while the processor has room. They count from the last `written`."""
 
     first_job: int  # until it is done; with every_bin, if no bins at the bottom are masked
     per_source: int  # for each further job, not counting further scans
@@ -55,9 +55,14 @@ def clocks(config: Config, settings: Settings) -> Clocks:
 
 
 class Detector(Block):
-    """Finds each record's sources, and makes a job of each.
+    """Finds each integration's sources, and makes a job of each.
 
-    `settings` are those of the record in hand from the clock after its `start`.
+    record           in   194         each finished integration's matrices
+    settings         in   layout      those of that integration, from the clock after its `start`
+    bins             out  table link  reads each bin's mask and band
+    jobs             out  32          each source's words
+    tags             out  3           each source's tag, which reserves its record
+    dropped_records  out  1           a source has found no room for its record
     """
 
     def __init__(self, config: Config) -> None:

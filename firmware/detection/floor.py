@@ -41,6 +41,12 @@ class Floor(Block):
     """Finds the lower quartile of the cells around a `centre`, and takes those not far above it.
 
     It also passes the centre on as a `line`, with the level of its cell. `centre` must hold.
+
+    centre  in   log2 N - 1  a flow of the sources' bins
+    limits  in   4 levels    give the floor's margin
+    cells   out  cell link   reads the cells around the centre
+    line    out  bin, level  a flow of the centres
+    chosen  out  floor link  the cells that were taken
     """
 
     reads = sum(step["use"] != Use.NONE for step in STEPS)

@@ -1,4 +1,4 @@
-"""The whole detection, bit for bit: from records' matrices to the job of each source."""
+"""The whole detection, bit for bit: from integrations' matrices to the job of each source."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class IntegerDetector:
         self.blank_job = np.array([[given.get(name, 0) for name in JOB_WORDS]], np.float32)
 
     def find(self, mantissa: Array, exponent: Array) -> Jobs:
-        """From mantissas (records, 9, bins) and exponents (records, bins)."""
+        """From mantissas (integrations, 9, bins) and exponents (integrations, bins)."""
         records, count = exponent.shape
         coarse = peak_model.Cells(*np.empty((3, records, count // threshold.CELL_BINS), np.int32))
         peak_model.fill_cells(mantissa, exponent, *coarse)

@@ -83,6 +83,16 @@ class JobBuilder(Block):
 
     A source that finds the packetiser full is `dropped`. Others go out as `centre`, for which the
     `floor` is chosen while the peak and the sides are summed. The job waits for the `verdict`.
+
+    sources            in   log2 N + 1  a stream of bins
+    settings, average  in   layout, 11  are copied into the job
+    matrices           out  table link  reads matrices of 194 bits
+    bins               out  table link  reads the source's band
+    centre             out  log2 N - 1  a flow of the sources' bins
+    floor              in   floor link  the cells that hold noise alone
+    verdict            in   2           whether the source may be a product
+    jobs, tags         out  32, 3       the job's words, and its tag
+    busy, dropped      out  1 each      a source is in hand; it had no room
     """
 
     # From a step's number to its address, its matrix, its float, and the job's word.

@@ -34,7 +34,7 @@ FIRST_POWER, FIRST_PEAK, FIRST_SIDE, FIRST_FLOOR, FLOOR_BINS = map(
 
 @kernel
 def floor_cells(levels: Ints, own: int, margin: int, chosen: NDArray[np.int64]) -> int:
-    """Fill `chosen` with the floor's cells, given one record's peak levels, and count them."""
+    """Fill `chosen` with the floor's cells, given one integration's peak levels, and count them."""
     quietest = chosen[:FLOOR_RANK]  # borrowed until the quartile is known
     quietest[:] = np.iinfo(np.int32).max
     for offset in FLOOR_CELLS:

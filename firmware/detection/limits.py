@@ -1,4 +1,4 @@
-"""The levels that a record's cells are compared with, from its average and the settings."""
+"""The levels that an integration's cells are compared with, from its average and the settings."""
 
 from __future__ import annotations
 
@@ -29,9 +29,16 @@ ROW = data.StructLayout({"margin": MARGIN_BITS, "floor": 8})
 
 
 class Limits(Block):
-    """Looks up the thresholds for a record's `average`, and applies the user's `scale`."""
+    """Looks up the thresholds for an integration's `average`, and applies the user's `scale`.
 
-    latency_clocks = 1 + LEVEL_CLOCKS + 3  # from a record's start, a clock before its settings
+    average  in   11        frames in the integration
+    scale    in   12        the register `threshold`
+    limits   out  4 levels  for a peak, the floor, dither and spurs
+    """
+
+    latency_clocks = (
+        1 + LEVEL_CLOCKS + 3
+    )  # from an integration's start, a clock before its settings
 
     def __init__(self, formats: Formats) -> None:
         self.formats = formats

@@ -1,4 +1,4 @@
-"""Finds the peaks of a record's band, one cell a clock. estimator/threshold.py has the rules."""
+"""Finds the band's peaks, one cell a clock. estimator/threshold.py has the rules."""
 
 from __future__ import annotations
 
@@ -49,6 +49,13 @@ class PeakDetector(Block):
     """After `scan`, reads the band's cells and sends their `peaks` in rising order of bin.
 
     `finished` comes with the verdict on the band's last cell.
+
+    scan              in   1           begins a pass
+    settings, limits  in   layouts     the band and the thresholds
+    loudest           in   octave      of the loudest bin
+    cells, bins       out  links       read the cells, and each bin's mask
+    peaks             out  bin, level  a flow of those that are sources
+    finished          out  1           the pass has ended
     """
 
     # From asking for a cell to its verdict: the cells above it arrive, are compared, and counted.

@@ -36,7 +36,7 @@ SKIRT = of_db(spurs.SKIRT_DB)
 
 
 class Cells(NamedTuple):
-    """Each is (records, cells)."""
+    """Each is (integrations, cells)."""
 
     level: Ints  # of the strongest bin
     bin: Ints  # its number
@@ -83,7 +83,7 @@ def find_peaks(
     limits: NDArray[np.int64],
     found: NDArray[np.bool_],
 ) -> None:
-    """Set `found` (records, cells) for the peaks among `Cells`. `limits` are `Levels`."""
+    """Set `found` (integrations, cells) for the peaks among `Cells`. `limits` are `Levels`."""
     ratio, _, dither, spur = limits
     cells = level.shape[1]
     around = np.empty(cells + 2 * REACH_CELLS, np.int32)
@@ -128,7 +128,7 @@ def rank_peaks(
     listed: NDArray[np.int64],
     crowded: NDArray[np.bool_],
 ) -> None:
-    """Put the strongest bins in `listed` (records, most), and say whether there were more."""
+    """Put the strongest bins in `listed` (integrations, most), and say whether there were more."""
     most = listed.shape[1]
     levels, bins = np.empty(most + 1, np.int32), np.empty(most + 1, np.int32)
     for record in range(len(level)):
@@ -155,7 +155,7 @@ def flag_products(
     bins: NDArray[np.int64],
     product: NDArray[np.bool_],
 ) -> None:
-    """Set `product` for the sources, which are in order of their records, that may be one."""
+    """Set `product` for the sources, in order of their integrations, that may be one."""
     cells, first, second = level.shape[1], 0, 0
     for source in range(len(bins)):
         levels, where = level[records[source]], peak_bin[records[source]]

@@ -44,6 +44,13 @@ class Products(Block):
 
     The strong lines may be masked or out of the band. So from `start` it watches every cell that is
     read, and reads those outside the band itself whenever the cells are free.
+
+    start      in   1           an integration's cells are ready
+    settings   in   layout      give the band
+    strongest  in   bin, level  the strongest line
+    cells      out  cell link   watches and reads the cells
+    source     in   bin, level  a flow of the sources
+    verdict    out  2           whether it is known, and whether the source may be a product
     """
 
     # From asking for the last cell to the second line.

@@ -1,4 +1,4 @@
-"""Puts a record's peaks in order of strength, however many of them are wanted."""
+"""Puts an integration's peaks in order of strength, however many of them are wanted."""
 
 from __future__ import annotations
 
@@ -24,6 +24,13 @@ class TopKSorter(Block):
 
     The list is short. When it runs out, the band is scanned again for those weaker than the last
     one offered, so more sources cost time and hardly any logic. Unless `wanted`, none is offered.
+
+    start, wanted  in   1 each      an integration is ready; its peaks are to be offered
+    scan           out  1           asks for a pass over the band
+    peaks          in   bin, level  a flow of that pass's peaks
+    finished       in   1           the pass has ended
+    sources        out  log2 N + 1  a stream of bins, strongest first
+    busy           out  1           until the last has been taken
     """
 
     latency_clocks = 2  # from `finished` to the first source

@@ -47,6 +47,12 @@ class Sums(Block):
     """Carries out a `command` on each `matrix`, and gives what it sends as a float in `word`.
 
     Powers are divided by 2**fraction. `whole` is sent as it is.
+
+    command   in   9             what to do in this clock
+    matrix    in   194           a bin's
+    exponent  in   5             to align to, if the command says that it is given
+    whole     in   integer_bits  an integer to send
+    word      out  32            a float, `latency_clocks` later
     """
 
     # Aligning, adding, choosing, negating, normalising and packing.

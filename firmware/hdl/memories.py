@@ -20,6 +20,7 @@ REQUEST = data.StructLayout(
     {"address": ADDRESS_BITS, "word": WORD_BITS, "parity": 1, "enable": 1, "write": 1}
 )
 ANSWER_CLOCKS = 1 + READ_CLOCKS + 2  # from a request: to decode, read, gate and merge
+LUT_RAM_DEPTH = 128  # a deeper memory would take too many LUTs
 Image = dict[int, list[int]]  # runs of words, by their first address
 LOAD_PORTS: Notes = WeakKeyDictionary()
 
@@ -76,7 +77,8 @@ class Rom:
         for low in range(0, width, WORD_BITS):
             bits, own = min(width - low, WORD_BITS), f"{name}_{low}" if low else name
             part = [(word >> low) % 2**bits for word in listed]
-            memory = ram(m, own, bits + 1, len(part), parity_words(part, bits))
+            style = {"ram_style": "block"} if len(part) > LUT_RAM_DEPTH else {}
+            memory = ram(m, own, bits + 1, len(part), parity_words(part, bits), **style)
             self.parts.append((memory, LoadPort(m, own, bits, part)))
 
     def read(self, address: Any, name: str, used: Any = 1) -> Any:

@@ -32,6 +32,9 @@ class Bus(Block):
     """Turns AXI4-Lite into one access at a time, with reads and writes taking turns.
 
     Every output is a register. A response that is not collected holds up only its own kind.
+
+    s_axil  in   32  AXI4-Lite, with `address_bits`
+    access  out  32  one read or write
     """
 
     def __init__(self, address_bits: int) -> None:

@@ -38,10 +38,16 @@ def settings_link(first: Settings) -> Any:
 class Commit(Block):
     """Takes a commit through its steps, and holds the `active` settings.
 
-    It waits for a record boundary at the input, and can be cancelled until then. Once the
-    detection has done with the records before that, the settings become active. It ends when their
-    last job has been `finished`, since that still reads the old page. Only the first step needs
+    It waits for the end of an integration at the input, and can be cancelled until then. Once the
+    detection has done with the integrations before that, the settings become active. It ends when
+    their last job has finished, since that still reads the old page. Only the first step needs
     samples. A reset keeps the page, as it keeps the tables: the other may be old or half written.
+
+    settings          in   layout  the staged settings, the request, and how it stands
+    boundary          out  layout  the same for the timestamper, which says when the commit is due
+    busy, stopped     in   1 each  the detection is reading; the data path is in reset
+    issued, finished  in   6 each  the packetiser's counts of jobs
+    active            out  layout  the settings in use
     """
 
     def __init__(self, first: Settings) -> None:

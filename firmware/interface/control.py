@@ -34,7 +34,7 @@ POLE = ("pole_x", "pole_y", "pole_z")
 
 
 class BinCost(NamedTuple):
-    """The clocks that a record of every bin takes."""
+    """The clocks that an integration takes with every bin."""
 
     each: int
     besides: int
@@ -44,6 +44,13 @@ class Control(Block):
     """Holds the registers, judges each write, and raises the interrupt.
 
     A write that is not legal, or could harm a record, changes nothing and is noted in `refusal`.
+
+    access                           in   32       one read or write
+    settings                         out  layout   the staged settings, and the commit
+    bins, calibration, memories      out  32 each  the bus's windows
+    loader, health, packets, pulses  out  links    the registers of those blocks
+    tallies                          in   4        a strobe for each counter
+    irq                              out  1        an enabled event has not been cleared
     """
 
     def __init__(self, first: Settings, *, identifiers: dict[str, int], cost: BinCost) -> None:

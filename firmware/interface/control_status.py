@@ -37,9 +37,22 @@ def ports(address_bits: int) -> dict[str, Any]:
 class ControlStatus(Block):
     """All that lies between the core's ports and its data path.
 
-    `tuning` changes only before a sample that is `fresh`, which begins a record. `average` is for
-    the next record that the spectrum begins. The `active` settings, and their page of the tables,
+    `tuning` changes only before a sample that is `fresh`, which begins an integration. `average` is
+    for the next one that the spectrum begins. The `active` settings, and their page of the tables,
     change only while the detection is not `busy`.
+
+    s_axis, sync, s_axil    in    48, 1, 32       the core's ports
+    m_axis, irq             out   32, 1           likewise
+    samples, fresh, tuning  out   50, 1, 0 or 32  to the tuner or the spectrum
+    average, active         out   11, layout      the settings in use
+    began, start, summary   in    1, 1, 46        the spectrum's progress
+    busy, tallies           in    1, 4            the detection is reading; strobes to count
+    bins, calibration       in    table links     reads of the two tables
+    tags, results           in    3, 32           the parts of each record
+    stopped                 out   1               the data path's reset
+    alarms                  in    11              a strobe for each Fault
+    self_test               out   3               to the processor
+    request, answer         both  55, 32          the loader's access to the memories
     """
 
     def __init__(

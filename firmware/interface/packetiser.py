@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from amaranth import Array, C, Cat, Module, Mux, Signal
@@ -60,7 +62,17 @@ class Packetiser(Block):
     """Joins each source's results to its tag and context, and sends the record.
 
     It is a ring of slots. A tag reserves one before the source is worked on, so no record is
-    cut short. `issued` and `finished` count the slots reserved and filled.
+    cut short.
+
+    tags              in   3             each reserves a slot, unless all are taken
+    common            in   144 + tuning  the context of that tag's integration
+    stamp_parity      in   1             of the time in that
+    results           in   32            each slot's fields, from the processor
+    faults            in   11            the core's; any of them clears `valid`
+    stopped           in   1             the data path is in reset
+    packets           in   52            where packets end, and whether to pause or flush
+    issued, finished  out  6 each        count the slots that have been reserved, and filled
+    m_axis            out  32            AXI4-Stream
     """
 
     latency_clocks = 7
@@ -110,12 +122,15 @@ class Packetiser(Block):
         slot = kept(line.enter(port.data, 1))
         stored = beat.matches(*map(BEATS.index, ("status", *MEASURES)))
         computed = line.fetch(fields, Cat(beat, sent), "computed", fetching & stored)
-        given = line.stage(_chosen(beat, self._known(slot, faults)))
+        # A register's reset input gates a word for nothing, and leaves the LUTs only an OR.
+        given = {
+            name: line.stage(Mux(beat == BEATS.index(name), value, 0), name=f"given_{name}")
+            for name, value in self._known(slot, faults).items()
+        }
         is_status = line.stage(beat == BEATS.index("status"))
         is_measure = line.stage(beat.matches(*map(BEATS.index, MEASURES)))
-        whole = line.stage(
-            Mux(is_measure, computed, given | Mux(is_status, _verdicts(computed, given), 0))
-        )
+        verdicts = Mux(is_status, _verdicts(computed, given["status"]), 0)
+        whole = line.stage(reduce(or_, given.values(), Mux(is_measure, computed, verdicts)))
         arriving, is_last = (line.at(each, line.age(whole)) for each in (fetching, ending))
         total = Signal(32)
         with m.If(arriving):
@@ -264,10 +279,3 @@ def _verdicts(flags: Any, status: Any) -> Any:
     others = (status[STATUS[name].lowest] for name in FLAGS if name not in parts)
     valid = ~Cat(*parts.values(), *others).any()
     return _status(parts | {"valid": valid, "two_sided": flags[TWO_SIDED.bit_length() - 1]})
-
-
-def _chosen(beat: Any, words: dict[str, Any]) -> Any:
-    word = C(0, 32)
-    for name, value in words.items():
-        word |= Mux(beat == BEATS.index(name), value, 0)
-    return word

@@ -64,7 +64,7 @@ MEANINGS: dict[type[enum.Enum], dict[int, str]] = {
         Event.COMMITTED: "a commit has finished",
         Event.REFUSED: "a write was refused",
         Event.DROPPED: "a record was dropped",
-        Event.OVERRUN: "an average was thrown away",
+        Event.OVERRUN: "an integration was thrown away",
         Event.SYNC: "a sync pulse was stamped",
         Event.FAULT: "`faults` has ceased to be 0",
     },
@@ -93,10 +93,10 @@ MEANINGS: dict[type[enum.Enum], dict[int, str]] = {
         Fault.MEMORIES: "the memories do not sum to `memory_checksum`, so the core stays stopped",
     },
     Align: {
-        Align.FREE: "records follow one another",
-        Align.ONCE: "the next record waits for a sync pulse, which gets the time `align_time`; "
+        Align.FREE: "integrations follow one another",
+        Align.ONCE: "the next integration waits for a sync pulse, which gets `align_time`; "
         "then `align` returns to 0",
-        Align.ALWAYS: "every record waits for a sync pulse, and the time runs on",
+        Align.ALWAYS: "every integration waits for a sync pulse, and the time runs on",
     },
 }
 REFUSAL = {
@@ -129,15 +129,15 @@ REGISTERS = (
     Register("frames", "counter", "frames received"),
     Register("clipped_frames", "counter", "frames with a clipped sample"),
     Register("dropped_records", "counter", "records not sent because the output had stalled"),
-    Register("overruns", "counter", "averages thrown away because the last was still being read"),
+    Register("overruns", "counter", "integrations thrown away as the last was still being read"),
     Register(
         "commit",
         "command",
-        "write 1 to apply the settings from the next record boundary, or 0 to cancel that; "
+        "write 1 to apply the settings from the next integration, or 0 to cancel that; "
         "reads 1 until either is done",
         range(2),
     ),
-    Register("average", "setting", "frames per record, M", range(1, MAX_AVERAGE + 1)),
+    Register("average", "setting", "frames in an integration, M", range(1, MAX_AVERAGE + 1)),
     Register("every_bin", "setting", "1 reports every bin of the band, 0 its peaks", range(2)),
     Register(
         "threshold",
@@ -158,7 +158,7 @@ REGISTERS = (
     Register("cancelled", "status", "1 if the latest commit was cancelled in time"),
     Register("version", "status", "of this map and of the records"),
     Register("decimation", "status", "ADC samples to each sample of a frame; 1 without a tuner"),
-    Register("max_sources", "status", "the most peaks that are reported from one average"),
+    Register("max_sources", "status", "the most peaks reported from one integration"),
     Register("refusal", "command", "the first refused write, or 0; any write clears it"),
     Register("strict", "control", "1 also answers a refusal with SLVERR", range(2)),
     Register("events", "command", "what has happened; writing 1 to a bit clears it"),
@@ -166,7 +166,7 @@ REGISTERS = (
     Register("packet_records", "control", "the most records in a packet", range(1, 2**16), 1),
     Register("packet_timeout", "control", "clocks after which a short packet ends; 0 for never"),
     Register("packet_at_last", "control", "1 ends a packet at a record marked `last`", range(2)),
-    Register("align", "control", "whether records wait for a sync pulse", range(len(Align))),
+    Register("align", "control", "whether integrations wait for a sync pulse", range(len(Align))),
     Register("align_time_low", "control", "the sample time that aligning once sets: low word"),
     Register("align_time_high", "control", "its high word"),
     Register("syncs", "counter", "sync pulses stamped"),

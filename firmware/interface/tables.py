@@ -36,7 +36,12 @@ def window_link(address_bits: int) -> Any:
 class PagedTable(Block):
     """A memory that the core reads at one port, and the bus reads and writes at the other.
 
-    Both pages start as `first`. The core's `address` has the page in its top bit.
+    Both pages start as `first`.
+
+    bus      in   32              the bus's window
+    address  in   log2 words + 1  the core's, with the page in its top bit
+    used     in   1               with an address whose word's parity is to be checked
+    word     out  width           READ_CLOCKS later
     """
 
     def __init__(self, table: Table, width: int, address_bits: int, first: list[int]) -> None:

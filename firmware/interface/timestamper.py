@@ -1,4 +1,4 @@
-"""Cuts the ADC's samples into records, and gives each its time."""
+"""Cuts the ADC's samples into integrations, and gives each its time."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ SYNC_LINK = wiring.Signature(
 
 
 def commit_link(first: Settings) -> Any:
-    """A commit is `requested` until `taken`, and `due` once all earlier records are handed over."""
+    """A commit is `requested` until `taken`, and `due` once all before it is handed over."""
     return wiring.Signature(
         {
             "requested": Out(1),
@@ -46,13 +46,21 @@ def commit_link(first: Settings) -> Any:
 
 
 class Timestamper(Block):
-    """Counts samples into records, stamps each with its time, and aligns them to a sync pulse.
+    """Counts samples into integrations, stamps each with its time, and aligns them to a pulse.
 
-    A rising edge of `sync` belongs to the first sample in that clock or later. Between records it
-    takes a commit, and may hold samples back until a pulse. The spectrum tells it when a record
-    `began` there, and when one was `handed` to the detection or `skipped`. `average` is that of
-    the next record to begin, and `stamp` that of the last to be handed over. For a tuner, a sample
-    is `fresh` if it is the first since a commit or since samples were held back.
+    A rising edge of `sync` belongs to the first sample in that clock or later. Between integrations
+    it takes a commit, and may hold samples back until a pulse.
+
+    s_axis, sync     in   48 + 2, 1    the core's ports
+    samples          out  48 + 2       a flow of those that belong to an integration
+    fresh            out  1            with the first since a commit, or since any were held back
+    commit, pulses   in   links        the commit, and the registers of the sync pulse
+    tuning, average  out  0 or 32, 11  for the tuner, and for the spectrum's next integration
+    began            in   1            the spectrum has begun one
+    handed, skipped  in   1 each       it has given one to the detection, or thrown one away
+    stopped          in   1            the data path is in reset: the time runs on, and no more
+    stamp, parity    out  96, 1        the time of the last to be handed over, and its parity
+    frame            out  32           the number of its first frame
     """
 
     latency_clocks = 2
@@ -178,7 +186,7 @@ class Timestamper(Block):
         return line.at(Cat(now, line.enter(odd, line.age(now) + 1)))
 
     def _follow(self, m: Module, stamping: Any, entry: Any, opening: Any, average: Any) -> None:
-        """Count the records past each point, so that stamps and commits keep their places."""
+        """Count integrations past each point, so that stamps and commits keep their places."""
         counts = {
             "opened": opening,
             "stamped": stamping,
@@ -199,7 +207,7 @@ class Timestamper(Block):
             Cat(self.stamp, self.parity, self.frame).eq(oldest.data),
         ]
 
-        boundary = Signal(range(UNDER_WAY))  # the first record of the latest commit
+        boundary = Signal(range(UNDER_WAY))  # the first integration of the latest commit
         waiting = Signal()
         m.d.sync += self.commit.due.eq(0)
         with m.If(self.commit.taken):

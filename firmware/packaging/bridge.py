@@ -23,6 +23,10 @@ class Bridge(Block):
 
     A processor must never wait on a clock that has stopped. So an access that has no answer in
     2**14 clocks is given up, and reads as all ones.
+
+    access                 in   32      one read or write, in the bus's clock
+    resetting, core_reset  in   1 each  a reset is under way, as each clock sees it
+    m_axil                 out  32      AXI4-Lite, in the core's clock
     """
 
     def __init__(self, address_bits: int) -> None:

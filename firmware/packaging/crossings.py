@@ -36,7 +36,10 @@ def synchronised(m: Module, domain: str, value: Any, name: str) -> Any:
 class CrossingQueue(Block):
     """A queue between two clocks, whose counts cross in Gray code.
 
-    While `flush` is high, what arrives is thrown away. `empty` is as the reader sees it.
+    given  in   width  a stream in the domain `writer`
+    taken  out  width  a stream in the domain `reader`, as are the next two
+    flush  in   1      throws away what arrives
+    empty  out  1      nothing is waiting
     """
 
     def __init__(self, width: int, *, writer: str, reader: str) -> None:

@@ -34,9 +34,10 @@ INTERFACES = {
 class Wrapper(Block):
     """tridoa_core with three clocks, which need have nothing in common.
 
-    adc_clk        s_axis_*, and sync, which may also be asynchronous
-    core_clk       the core: adc_clk itself, or any clock faster than the samples come
-    aclk, aresetn  s_axil_*, m_axis_* and irq; the reset, of one clock or more, reaches the core
+    adc_clk   in  1  for s_axis_*, and for sync, which may also be asynchronous
+    core_clk  in  1  for the core: adc_clk itself, or any clock faster than the samples come
+    aclk      in  1  for s_axil_*, m_axis_* and irq; all these ports are as tridoa_core's
+    aresetn   in  1  in aclk; a reset of one clock or more reaches the core
 
     If core_clk is too slow, samples are lost and the next is marked as missing.
     """

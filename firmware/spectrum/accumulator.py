@@ -1,4 +1,4 @@
-"""Sums each bin's 3x3 spectral matrix over the frames of a record, in block floating point."""
+"""Sums each bin's 3x3 spectral matrix over an integration, in block floating point."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ from tridoa.firmware.spectrum.words import lanes
 
 FACTOR, SUM = signed(FACTOR_BITS + 2), signed(DROPPED_BITS + MANTISSA_BITS)
 # Strobes on a frame's `first` and `last` bins as they enter, and once the last is `written`. The
-# frame's `place` in its record answers from the clock after `first`.
+# frame's `place` in its integration answers from the clock after `first`.
 FRAME_LINK = wiring.Signature(
     {"first": Out(1), "last": Out(1), "written": Out(1), "place": In(DITHER_BITS)}
 )
@@ -54,10 +54,15 @@ def entries(matrix: Any) -> list[Any]:
 
 
 class Accumulator(Block):
-    """Adds each bin's outer product to its record's sum, which shows on `written` as it is stored.
+    """Adds each bin's outer product to its sum over the integration.
 
     A bin's real and imaginary parts come in turn, so one multiplier serves each entry. In each
     frame bin 0, which is blank, comes first, and all even bins come before the odd ones.
+
+    i      in   3 x bits  a flow of the bins' parts
+    last   in   1         with a frame's last of those
+    frame  out  3 + 10    strobes for the sequencer, which gives the frame's place
+    bank   out  194       reads and writes each bin's matrix
     """
 
     read_clocks = Banks.read_clocks

@@ -20,7 +20,7 @@ from tridoa.firmware.spectrum.formats import (
     log2,
 )
 
-# A record's first frame may fill 3/4 of the largest trace. Later ones take an exponent more, so
+# A first frame may fill 3/4 of the largest trace. Later ones take an exponent more, so
 # they add at most 3/16, and a trace moves up an exponent before it would leave them no room.
 # The top bits of its three terms tell: below FULL_TOPS, it is under 25/32.
 TOP_SHIFT, FULL_TOPS = MANTISSA_BITS - 5, 23
@@ -44,7 +44,7 @@ DITHER = np.array(
 
 @kernel
 def add_frame(parts: Ints, place: int, total: Ints, exponent: Ints, step: Ints) -> None:
-    """Add the frame at this place in its record to the mantissas (9, bins) and their exponents.
+    """Add the frame at this place in its integration to the mantissas (9, bins) and exponents.
 
     `parts` (6, bins or more) are each channel's two. It spoils them and `step`.
     """

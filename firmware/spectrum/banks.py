@@ -29,10 +29,15 @@ def bank_link(frame_length: int) -> Any:
 
 
 class Banks(Block):
-    """Two banks: one gathers a record while the other, on `address` and `matrix`, holds the last.
+    """Holds two banks of matrices: the integration that is being summed, and the one before it.
 
     They are halves of one RAM. Gathering takes one of its ports, on which each write slips in
-    between two reads. `swap` must come one clock after a record's last sum.
+    between two reads.
+
+    gathering  in   194         the accumulator's reads and writes
+    swap       in   1           one clock after an integration's last sum
+    address    in   log2 N - 1  a bin of the last integration
+    matrix     out  194         its sum, `read_clocks` later
     """
 
     read_clocks = 1 + READ_CLOCKS

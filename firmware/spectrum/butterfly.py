@@ -40,6 +40,9 @@ class Butterfly(Block):
     A frame's first block is real. Its differences leave with their two halves interleaved, as the
     real and imaginary parts of a newborn complex block. With `rotate`, the second half of the
     differences is multiplied by j, or in a newborn block by 1 + j.
+
+    i  in   3 x bits_in   announced words
+    o  out  3 x bits_out  their sums and differences, announced
     """
 
     def __init__(

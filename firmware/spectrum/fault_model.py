@@ -35,7 +35,7 @@ def frame_faults(samples: NDArray[np.int16], lowest: int, highest: int) -> int:
 
 @kernel
 def model_dead(mantissa: Ints) -> int:
-    """DEAD or 0, for a record's (9, bins)."""
+    """DEAD or 0, for an integration's (9, bins)."""
     x, y, z = mantissa[0], mantissa[1], mantissa[2]
     quiet_x = quiet_y = quiet_z = np.int32(0)
     for k in range(len(x)):

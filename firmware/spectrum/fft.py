@@ -27,6 +27,9 @@ class Fft(Block):
 
     Each bin's real and imaginary parts come in turn, in the order that the accumulator knows. All
     channels of a bin share a phase that is of no account. The first two words are not a bin.
+
+    i, i_last  in   3 x word_bits, 1      a flow of windowed samples, and the mark of a frame's last
+    o, o_last  out  3 x spectrum_bits, 1  a flow of the bins' parts, likewise
     """
 
     def __init__(self, config: Config) -> None:

@@ -90,5 +90,5 @@ def power_fraction(frame_length: int) -> int:
 
 
 def power_bits(frame_length: int, adc_bits: int) -> int:
-    """Holds any sum of a record's entries with their exponents applied, by Parseval's theorem."""
+    """Holds any sum of an integration's entries with their exponents applied, by Parseval."""
     return 2 * adc_bits + power_fraction(frame_length) + log2(MAX_AVERAGE)

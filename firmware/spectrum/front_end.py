@@ -1,4 +1,4 @@
-"""The spectrum's blocks in a row: samples in, each record's matrices out."""
+"""The spectrum's blocks in a row: samples in, each integration's matrices out."""
 
 from __future__ import annotations
 
@@ -20,9 +20,13 @@ from tridoa.firmware.spectrum.window import Window
 
 
 class FrontEnd(Block):
-    """Turns samples into each record's spectral matrices.
+    """Turns samples into each integration's spectral matrices.
 
-    `average` is taken as each record begins, and then `began` strobes.
+    samples                           in   3 x 16 + 2  a flow of samples, with their marks
+    average                           in   11          is taken as an integration begins
+    record                            out  194         each finished integration's matrices
+    began                             out  1           an integration has begun
+    frames, clipped_frames, overruns  out  1 each      a strobe for each
     """
 
     def __init__(self, config: Config) -> None:

@@ -62,7 +62,7 @@ class IntegerSpectra:
     def records(
         self, samples: Array, marks: Array | None = None
     ) -> Iterator[tuple[Array, Array, Array]]:
-        """A few records at a time: mantissas (records, 9, bins), their exponents, and faults."""
+        """A few integrations at a time: mantissas (n, 9, bins), their exponents, and faults."""
         frames, half = self._frames(samples), self.length // 2
         step = max(BATCH_SAMPLES // (self.length * self.average), 1) * self.average
         work = self._workspace()
@@ -78,7 +78,7 @@ class IntegerSpectra:
             yield mantissa, exponent, faults
 
     def traces(self, samples: Array) -> Iterator[tuple[str, Trace]]:
-        """What each of FrontEnd.probes() shows for whole frames from the start of a record."""
+        """What each of FrontEnd.probes() shows for whole frames, from an integration's start."""
         frames, length, half = self._frames(samples), self.length, self.length // 2
         adc_bits, adc_shift, *_ = self.adc
         owners = np.repeat(np.arange(len(frames)), length)
@@ -133,7 +133,7 @@ def _gather(
     exponent: Ints,
     faults: NDArray[np.uint8],
 ) -> None:
-    """Add frames to their records' sums and faults."""
+    """Add frames to their integrations' sums and faults."""
     bits, shift, lowest, highest = adc
     half = exponent.shape[1]
     words, spare = work[0, : len(weights)], work[1, : len(weights)]

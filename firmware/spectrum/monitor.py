@@ -25,7 +25,11 @@ def at_rail(lane: Any, lowest: int, highest: int) -> Any:
 
 
 class Monitor(Block):
-    """Gives each frame's faults once it has ended. They hold until the next has."""
+    """Gives each frame's faults once it has ended. They hold until the next has.
+
+    samples  in   3 x 16 + 2  a flow of samples, with their marks
+    faults   out  3           a flow of {dead, gap, clipped}
+    """
 
     def __init__(self, config: Config) -> None:
         self.frame_length, self.rails = config.core.frame_length, config.instrument.rails

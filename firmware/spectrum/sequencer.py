@@ -1,4 +1,4 @@
-"""Counts frames into records, and sums up each record for the detector."""
+"""Counts frames into integrations, and sums up each for the detector."""
 
 from __future__ import annotations
 
@@ -16,10 +16,18 @@ from tridoa.firmware.spectrum.formats import CHANNELS, MANTISSA_BITS
 
 
 class Sequencer(Block):
-    """Takes `average` as each record begins, and then strobes `began`.
+    """Counts frames into integrations, and hands each to the detection.
 
-    A record that ends while the last is still `busy` is skipped whole, with a strobe on `overrun`.
-    Otherwise the banks `swap`, and `start` follows with the `summary`, which then holds.
+    frame    in   3 + 10  the accumulator's strobes; gives it the frame's place
+    faults   in   3       the monitor's, for that frame
+    average  in   11      is taken as an integration begins
+    sums     in   194     a flow of the matrices as they are stored
+    busy     in   1       the last integration is still being read
+    began    out  1       an integration has begun
+    overrun  out  1       one has ended while `busy`, and is skipped whole
+    swap     out  1       one has ended otherwise, and the banks change places
+    start    out  1       follows `swap`
+    summary  out  46      its first frame, average and faults, which hold from `start`
     """
 
     latency_clocks = 5  # from a record's last sum to `start`
@@ -59,7 +67,7 @@ class Sequencer(Block):
                 m.d.sync += [current.frame.eq(frames), current.average.eq(self.average)]
         m.d.sync += [between.eq(remaining[1:] == 0), self.began.eq(frame.first & between)]
 
-        # The next record may begin while this one's last bins are still in the accumulator.
+        # The next integration may begin while this one's last bins are in the accumulator.
         ended = Signal(SUMMARY, reset_less=True)
         whole = Signal()
         with m.If(frame.last):

@@ -25,6 +25,9 @@ class Twiddle(Block):
 
     A point takes two clocks, so two multipliers serve a channel: re * cos - im * sin in the first
     clock, and re * sin + im * cos in the second.
+
+    i  in   3 x bits_in   announced words
+    o  out  3 x bits_out  the turned words, announced
     """
 
     def __init__(self, frame_length: int, *, words: int, bits_in: int, bits_out: int) -> None:

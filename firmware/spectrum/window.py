@@ -31,6 +31,10 @@ class Window(Block):
 
     The window is smooth within each eighth of a frame, so its second differences, which are all
     that the table holds, need only a few bits.
+
+    i     in   3 x 16         a flow of samples
+    o     out  3 x word_bits  a flow of windowed samples
+    last  out  1              with a frame's last of those
     """
 
     def __init__(self, config: Config) -> None:

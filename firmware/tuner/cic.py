@@ -23,6 +23,9 @@ class Cic(Block):
     """Smooths each part with five running means of `rate` samples, and keeps one in `rate`.
 
     The integrators wrap, and the combs undo that exactly.
+
+    fast  in   6 x 20  a flow of each channel's I and Q
+    slow  out  6 x 20  the same, decimated
     """
 
     def __init__(self, rate: int) -> None:

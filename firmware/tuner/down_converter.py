@@ -84,6 +84,11 @@ class DownConverter(Block):
     A sample that is `fresh` does not follow on from the last, or has a new `tuning`; a whole
     number of frames lies between two such. The outputs are 0 until the filters have forgotten all
     before it. An output has the marks of every input that reaches it.
+
+    samples  in   3 x 16 + 2  a flow of the ADC's samples, with their marks
+    fresh    in   1           with a sample that begins afresh
+    tuning   in   32          the frequency of bin 0
+    tuned    out  3 x 16 + 2  a flow of the band's samples, with their marks
     """
 
     def __init__(self, config: Config) -> None:

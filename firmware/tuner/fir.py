@@ -37,6 +37,9 @@ class Fir(Block):
 
     It gives an output for every second input: I, Q, -I, -Q in turn. So it filters only the part
     that is wanted, on as many multipliers as the `factor` clocks between outputs call for.
+
+    baseband  in   6 x 20  a flow of each channel's I and Q
+    real      out  3 x 16  a flow of real samples, at half that rate
     """
 
     def __init__(self, factor: int) -> None:

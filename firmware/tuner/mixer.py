@@ -54,6 +54,11 @@ class Mixer(Block):
     """Multiplies each channel by the cosine and the sine of an oscillator.
 
     Its phase advances by `step` after each sample, and is 0 at one that is `fresh`.
+
+    samples   in   3 x 16  a flow
+    fresh     in   1       with a sample at which the phase is 0
+    step      in   32      in 2^-32 of a turn
+    baseband  out  6 x 20  a flow of each channel's I, and then each one's Q
     """
 
     def __init__(self) -> None:

@@ -2,21 +2,29 @@
 
 import csv
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import h5netcdf
 import numpy as np
 import pytest
 
-from tridoa import Antennas, Config, cli
+from tridoa import Antennas, Config, Settings, cli
 from tridoa.engines.locator import Locator
 from tridoa.firmware.boards import tones
 from tridoa.firmware.boards.board import Board
+from tridoa.firmware.boards.protocol import Space
+from tridoa.firmware.hdl.memories import sum_of
+from tridoa.firmware.interface.registers import OFFSETS, memory_writes
 from tridoa.link import engine
+from tridoa.link.line import Restarted
+from tridoa.link.remote import Remote
 from tridoa.network import trained
 from tridoa.output.text import to_csv
 from tridoa.results.flags import Flag
@@ -177,6 +185,35 @@ def test_locate_equals_fixed_with_the_users_settings(board):
     rows, expected = locate(board, capture, *options)
     assert rows == expected
     assert len(rows) >= 12 and {"clipped" in row["flags"] for row in rows} == {True, False}
+
+
+def test_the_board_takes_a_retrained_network_and_then_its_own_again(board):
+    for folder in ("model", "hls"):
+        shutil.copytree(trained.DEFAULT, f"run/{folder}")
+    Path("run/config.json").write_text(CONFIG.model_dump_json())
+    network = trained.shipped().network
+    layers = (replace(layer, offset=layer.offset + 9999) for layer in network.layers)
+    replace(network, layers=tuple(layers)).save(Path("run/hls/network.json"))
+    retrained, due = locate(board, sky(2), "--build", "run")
+    own, usual = locate(board, sky(2))
+    assert retrained == due != usual == own
+
+
+def test_a_core_with_a_fault_is_loaded_afresh(board):
+    settings, network = Settings.for_host(CONFIG), trained.shipped().network
+    remote = Remote(str(board.port), settings, network, PATIENCE_S)
+    # The word is too wide for the window's table, so it is stored with the wrong parity.
+    first, words = next(run for run in remote.core.image.items() if len(run[1]) == FRAME)
+    writes = [(OFFSETS["halt"], 1), *memory_writes({first: [words[0] | 2**31]})]
+    writes += [(OFFSETS["memory_checksum"], sum_of(remote.core.image)), (OFFSETS["halt"], 0)]
+    for address, word in writes:
+        remote.line.write(Space.CORE, address // 4, [word])
+    with pytest.raises(Restarted, match="fault"):
+        for _ in range(1000):
+            remote.check()
+    remote.line.close()
+    got, due = locate(board, sky(2))
+    assert got == due
 
 
 def test_every_bin_of_more_records_than_the_board_holds_and_their_marks(board):

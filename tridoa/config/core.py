@@ -23,7 +23,7 @@ class Core(Section):
         default=8,
         ge=1,
         le=1024,
-        description="sources reported per record, up to 1024; in the core, more than 8 need "
+        description="sources reported per integration, up to 1024; in the core, more than 8 need "
         "longer frames or averaging",
     )
     calibration_bands: Literal[16, 32, 64] = Field(

@@ -34,7 +34,7 @@ class OnBoard:
         self.remote.line.close()
 
     def records(self, samples: NDArray[Any], marks: NDArray[np.uint8] | None = None) -> Records:
-        """What the core sends for whole records of samples."""
+        """What the core sends for whole integrations of samples."""
         words = np.zeros((len(samples), 2 * SAMPLE_WORDS), "<i2")
         words[:, :3], words[:, 3] = samples, 0 if marks is None else marks
         with closing(self.remote.line):
@@ -50,7 +50,7 @@ class OnBoard:
         remote, settings = self.remote, self.settings
         frame = settings.config.frame_samples
         average = frame * settings.average
-        # At this pace, an average's records are all out before the next average ends. So if each
+        # At this pace, an integration's records are out before the next one ends. So if each
         # batch stops one sample short of an end, the buffer holds no more than a batch can make.
         batch = remote.capacity // remote.most_records(settings) * average
         remote.start(Source.HOST, settings, average / remote.core.latency_clocks(settings))

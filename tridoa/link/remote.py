@@ -5,7 +5,9 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from tridoa.firmware.interface import records
 from tridoa.firmware.interface.records import FIELDS, RECORD, STATUS, Records
 from tridoa.firmware.interface.registers import OFFSETS, REFUSAL, Cause, memory_writes
 from tridoa.firmware.interface.settings import Settings
-from tridoa.link.line import Line
+from tridoa.link.line import Line, Restarted
 from tridoa.network.integer import Network
 
 GREETING_S = 5.0  # for a first answer
@@ -36,7 +38,7 @@ class Remote:
 
     def __init__(self, port: str, settings: Settings, network: Network, patience_s: float) -> None:
         self.core = BoardCore(settings.config, network)
-        self.fetched = 0
+        self.fetched, self._faulty = 0, False
         self._tables: tuple[Settings, int] | None = None  # what was loaded, and into which page
         self.line = Line(port, GREETING_S)
         try:
@@ -96,12 +98,12 @@ class Remote:
             )
 
     def most_records(self, settings: Settings) -> int:
-        """Of one average, all of which must fit in the board's buffer."""
+        """Of one integration, all of which must fit in the board's buffer."""
         bins = int(settings.searched.sum())
         most = bins if settings.every_bin else min(bins, settings.config.core.max_sources)
         if most > self.capacity:
             raise TridoaError(
-                f"the board holds {self.capacity} records, and one average can make {most}; "
+                f"the board holds {self.capacity} records, and one integration can make {most}; "
                 "narrow the band"
             )
         return max(most, 1)
@@ -131,7 +133,7 @@ class Remote:
             line.session = session
         checksum = sum_of(self.core.image)
         (loaded,) = self.registers("memory_checksum")
-        loading = loaded != checksum if loaded else not self._built_alike
+        loading = self._faulty or (loaded != checksum if loaded else not self._built_alike)
         if loading:  # the core cannot run again until it has the right checksum
             self._write([(OFFSETS["halt"], 1), (OFFSETS["memory_checksum"], ~checksum % WRAP)])
             self._write(memory_writes(self.core.image))
@@ -144,27 +146,44 @@ class Remote:
         if loading:
             self._write([(OFFSETS["memory_checksum"], checksum), (OFFSETS["halt"], 0)])
             self._await_ready()
+            self._faulty = False
         line.write(Space.BOARD, Register.PACE, [pace_word(samples_per_clock), 1])
 
+    def check(self) -> None:
+        """Raise Restarted if the core has a fault, which may also have stopped its records."""
+        if self.registers("faults")[0]:
+            raise self._fault()
+
     def flush(self) -> None:
-        """Wait for the records of all samples so far, which must be whole averages."""
+        """Wait for the records of all samples so far, which must be whole integrations."""
         self._write([(OFFSETS["commit"], 1)])
         self._committed()
 
     def fetch(self, stored: int) -> Iterator[Records]:
-        """The records up to the count `stored`, in whole averages. The board then forgets them."""
+        """Whole integrations, up to `stored` records. The board then forgets them."""
         held = np.empty(0, RECORD)
         while count := min((stored - self.fetched - len(held)) % WRAP, BATCH_RECORDS):
             slot = (self.fetched + len(held)) % (self.capacity + 1)
             count = min(count, self.capacity + 1 - slot)  # a read cannot go round the buffer's end
             words = self.line.read(Space.RECORDS, slot * len(FIELDS), count * len(FIELDS))
-            held = np.concatenate([held, records.parse(words)])
+            held = np.concatenate([held, self._sound(words)])
             whole = 1 + np.flatnonzero(STATUS["last"].of(held["status"])).max(initial=-1)
             ready, held = held[:whole], held[whole:]
             self.fetched += len(ready)
             if len(ready):
                 yield ready
                 self.set(Register.RELEASED, self.fetched)
+
+    def _sound(self, words: Any) -> Records:
+        """These records, unless the core has a fault. Then it needs to be loaded afresh."""
+        with suppress(TridoaError):
+            if not (found := records.parse(words))["faults"].any():
+                return found
+        raise self._fault()
+
+    def _fault(self) -> Restarted:
+        self._faulty = True
+        return Restarted(f"the core on {self.line.port} has found a fault in itself")
 
     def _await_ready(self) -> None:
         for _ in range(COMMIT_POLLS):
