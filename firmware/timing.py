@@ -9,8 +9,8 @@ from tridoa.config import Config
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.config.hls import ALLOWANCE_CLOCKS
 from tridoa.firmware.detection import detector
-from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network.timetable import FRAME_SHARE_CLOCKS
+from tridoa.firmware.parameters import Parameters
 from tridoa.firmware.processor import budget
 from tridoa.sky.model import model_of
 
@@ -40,7 +40,11 @@ def drain_clocks(network_clocks: int, config: Config, late_clocks: int = 0) -> i
 
 
 def clocks_per_record(
-    settings: Settings, max_sources: int, network_clocks: int, config: Config, late_clocks: int = 0
+    settings: Parameters,
+    max_sources: int,
+    network_clocks: int,
+    config: Config,
+    late_clocks: int = 0,
 ) -> int:
     """The longest that the back end can need for one integration."""
     interval = clocks_per_source(network_clocks, config, late_clocks)
@@ -55,7 +59,10 @@ def clocks_per_record(
 
 
 def least_average(
-    config: Config, settings: Settings, network_clocks: int = ALLOWANCE_CLOCKS, late_clocks: int = 0
+    config: Config,
+    settings: Parameters,
+    network_clocks: int = ALLOWANCE_CLOCKS,
+    late_clocks: int = 0,
 ) -> int:
     """The fewest frames in an integration with which no source is ever missed."""
     sources = config.core.max_sources
@@ -76,7 +83,7 @@ def check(config: Config, network_clocks: int = ALLOWANCE_CLOCKS, late_clocks: i
             f"the core takes one sample a clock, so hls.clock_mhz = {clock_mhz:g} is too slow for "
             f"{rate_hz / 1e6:g} MS/s"
         )
-    settings = Settings.for_host(config)
+    settings = Parameters.for_host(config)
     if len(settings.calibration) > config.core.calibration_bands:
         raise TridoaError(
             f"the antenna file has {len(settings.calibration)} bands, but "

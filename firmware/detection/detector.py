@@ -21,7 +21,7 @@ from tridoa.firmware.detection.peak_detector import PeakDetector
 from tridoa.firmware.detection.products import Products, walk
 from tridoa.firmware.detection.sorter import TopKSorter, list_length
 from tridoa.firmware.hdl.staging import Block
-from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.parameters import Parameters
 from tridoa.firmware.spectrum.sequencer import Sequencer
 
 
@@ -33,7 +33,7 @@ class Clocks(NamedTuple):
     record: int  # until the Detector is idle again
 
 
-def clocks(config: Config, settings: Settings) -> Clocks:
+def clocks(config: Config, settings: Parameters) -> Clocks:
     """How long the detection takes."""
     ready = Sequencer.latency_clocks + CellStore.ready_clocks
     cells = settings.high_bin // CELL_BINS - settings.low_bin // CELL_BINS + 1

@@ -13,7 +13,7 @@ from tridoa.estimator import spurs, threshold
 from tridoa.estimator.job import FLOAT_WORDS, JOB_WORDS
 from tridoa.firmware.detection import job_model, level_model, peak_model
 from tridoa.firmware.hdl.probes import Trace
-from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.parameters import Parameters
 from tridoa.firmware.spectrum.formats import log2
 
 Array = NDArray[Any]
@@ -37,7 +37,7 @@ def job_unit(config: Config) -> float:
 class IntegerDetector:
     """Keeps nothing from one call to the next."""
 
-    def __init__(self, config: Config, settings: Settings) -> None:
+    def __init__(self, config: Config, settings: Parameters) -> None:
         length = config.core.frame_length
         self.config, self.settings, self.searched = config, settings, settings.searched
         self.limits = level_model.model_limits(length, settings.average, settings.threshold_code)

@@ -91,7 +91,7 @@ class Control(Block):
         # An access holds still, so only `start` is delayed to meet what is worked out from it.
         line = Pipeline(m, strobes=[access.start])
         at = {
-            name: line.stage(access.address[2:] == offset // 4, name=f"at_{name}")
+            name: ~line.stage(access.address[2:] != offset // 4, name=f"not_{name}")
             for name, offset in OFFSETS.items()
         }
         odd = parity(m, "word", access.word)
@@ -147,7 +147,7 @@ class Control(Block):
         turning = settings.staged.page != settings.active.page
         requesting = at["commit"] & word[0]
         staged = [at[name] for name, _ in settings.staged.shape()]
-        inverted = line.stage(settings.staged.low_bin > settings.staged.high_bin)
+        inverted = line.stage((settings.staged.high_bin - settings.staged.low_bin)[-1])
         no_pole = line.stage(Cat(_negligible(settings.staged[name]) for name in POLE).all())
         faults = {
             Cause.PARTIAL: ~access.whole,

@@ -234,12 +234,12 @@ class Packetiser(Block):
             m.d.sync += [begun.eq(0), count.eq(1)]
         timed = stage(m, packets.timeout.any())
         m.d.sync += age.eq(Mux(begun, age + 1, 0))
-        old = stage(m, begun & (age >= packets.timeout))
+        old = stage(m, begun & ~(age - packets.timeout)[-1])
         m.d.sync += expired.eq(begun & timed & (expired | old))
 
         # All of these settle in the beats before the last.
         alone = stage(m, (sent + 1)[: len(sent)] == self.finished)
-        full = stage(m, (count >= packets.records) | packets.paused | packets.flush)
+        full = stage(m, ~(count - packets.records)[-1] | packets.paused | packets.flush)
         closes = full | (packets.at_last & slot.tag.last) | (expired & alone)
         m.d.sync += closing.eq(closes)
         return stage(m, closes | ~alone | ~timed, name="may_end")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tridoa.config import Config
 from tridoa.estimator.program import Program
 from tridoa.firmware.detection import detector
-from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.parameters import Parameters
 from tridoa.firmware.processor import budget
 from tridoa.firmware.processor.answer_queue import storing_clocks
 from tridoa.firmware.processor.dispatcher import Dispatcher
@@ -44,7 +44,7 @@ def first_record_clocks(config: Config, network_clocks: int) -> int:
     allowed, length = budget.of(config.tuned, network_clocks), config.core.frame_length
     timetable = plan(budget.longest_program(config), budget.largest_socket(config).outputs, allowed)
     spectrum = length + _FFT_STAGE_CLOCKS * log2(length)
-    detection = detector.clocks(config.tuned, Settings.for_host(config)).first_job
+    detection = detector.clocks(config.tuned, Parameters.for_host(config)).first_job
     waiting = 0 if is_patient(timetable, config) else allowed.period_clocks
     return spectrum + detection + waiting + job_clocks(timetable) + _OUTPUT_CLOCKS
 

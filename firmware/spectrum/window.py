@@ -10,7 +10,6 @@ from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from tridoa.config import Config
-from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
@@ -58,7 +57,6 @@ class Window(Block):
             m.d.comb += out.eq(product >> DROPPED_BITS)
         m.d.comb += self.o.valid.eq(p.at(self.i.valid, p.age(product)))
         m.d.comb += self.last.eq(p.at(p.strobe(self.i.valid & index.all(), "ends"), p.age(product)))
-        watch(m, "index", index, step=self.i.valid)
         return m
 
     def _weight(self, p: Pipeline, index: Any) -> Any:
