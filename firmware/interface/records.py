@@ -239,7 +239,7 @@ def _starts(data: NDArray[np.uint8]) -> NDArray[np.intp]:
         return np.empty(0, np.intp)
     records = np.lib.stride_tricks.sliding_window_view(words, size)
     starts = np.flatnonzero(_is_status(records[:, list(FIELDS).index("status")], VERSION))
-    return starts[~records[starts].sum(1, dtype=np.uint32) == 0]
+    return np.asarray(starts[~records[starts].sum(1, dtype=np.uint32) == 0])
 
 
 def decode(

@@ -156,9 +156,8 @@ async def new_network(core: Checker) -> None:
 
     network = core.job.trained.network
     layers = [
-        replace(x, kernel=x.kernel - np.sign(x.kernel) * (abs(x.kernel) % 4), offset=x.offset + 99)
+        replace(x, kernel=None if x.kernel is None else x.kernel ^ 3, offset=x.offset + 99)
         for x in network.layers
-        if x.kernel is not None
     ]
     network = replace(network, layers=tuple(layers))
     weights = Weights.of(core.job.config, network)

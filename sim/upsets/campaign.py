@@ -66,9 +66,8 @@ class Campaign:
         self.latency = config.core.frame_length + reading + draining
         self.watch = WATCHED_INTEGRATIONS * self.period + self.latency
         self.waves = rig.crowd(self.rng, SKIES)
-        self.waves.amplitude[:] = np.exp(
-            self.rng.uniform(*np.log(AMPLITUDES), self.waves.amplitude.shape)
-        )
+        low, high = AMPLITUDES
+        self.waves.amplitude[:] = low * (high / low) ** self.rng.random(self.waves.amplitude.shape)
         self.counts = rig.render(self.rng, self.waves, self.first.average, noise=NOISE)
 
     @cached_property
