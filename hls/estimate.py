@@ -2,6 +2,14 @@
 
 The rules follow hls4ml's C++, and their constants were fitted to public C synthesis reports.
 docs/vendor-flow.md gives their errors on other reports.
+
+The reports are on GitHub, and none is part of tridoa.
+
+    fitted to   Hector-Plata/hls4ml-tutorial, Lrozzy/hls4ml-tutorial, uw-acme/HLS4ML_VS_MANUAL,
+                ArgyKokk/hls4ml_MLP_estimator, Gabriele-bot/ALVEO-PYNQ_ML
+    tried on    other projects of ArgyKokk and uw-acme, Lrozzy/hls4ml_OpenML, Brainz22/L1JetTagger,
+                Spehic/Diplomska-hls4ml, pominiq/DNNonSilicon, astitwlathe/example-hls4ml,
+                nrp-nautilus/6nrp-hls4ml
 """
 
 from __future__ import annotations

@@ -1,4 +1,10 @@
-"""Timing every stage and engine, each beside its rival, on this machine and in one run."""
+"""Timing every stage and engine, each beside its rival, on this machine and in one run.
+
+Times are wall-clock, but a single simulator's are CPU time. One untimed call first compiles what an
+engine needs. A command's time runs from the start of Python to its exit, and includes writing the
+CSV. Captures have a new tone at 20 dB in each frame, and are read from the page cache. The paper's
+network runs in NumPy float32 with untrained weights, which cost the same as trained ones.
+"""
 
 from __future__ import annotations
 

@@ -3,6 +3,11 @@
 In one channel a dropout lowers the gain for the frame, which turns the direction and leaves no
 other sign. In all three it spreads each line, and moves its peak. The core sees only a channel
 that is still for a whole frame.
+
+A run is a gap if the samples beside it have about a count of noise or more. With less, it is one if
+a channel breaks off while another goes on, but not if all three stop together, as a simulated
+signal does. A slow crest, the top of a square wave and a silent channel are no gap, and a channel
+that runs into its extreme value at full speed is clipped.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""From a capture's own values to the core's counts, by one factor for all channels."""
+"""From a capture's own values to the core's counts, by one factor for all channels.
+
+Integrations that a burst leaves under 1/64 of full scale are scaled again by themselves, and their
+power is corrected. Ahead of a tuner, whose filters ring, both scalings leave 6 dB spare.
+"""
 
 from __future__ import annotations
 

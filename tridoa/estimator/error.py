@@ -1,4 +1,9 @@
-"""How far a direction may be trusted: errors from noise and from the instrument, and size."""
+"""How far a direction may be trusted: errors from noise and from the instrument, and size.
+
+With R's eigenvalues l1 >= l2 >= l3, a change X of the matrix turns the direction k by
+(R - l3)^-1 Re(X) k, within the wave's plane. All three figures follow from that. The noise is
+measured along k, where a source's own leakage has no part; l3 stands in where it is larger.
+"""
 
 from __future__ import annotations
 

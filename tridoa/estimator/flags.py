@@ -1,4 +1,15 @@
-"""The tests that a source must pass to be valid. Each gives a margin, below 0 on failure."""
+"""The tests that a source must pass to be valid. Each gives a margin, below 0 on failure.
+
+`linear`: d2 must exceed the sum of a Wishart matrix's eigenvalue gap at one chance in 10,000; the
+noise's unevenness, which is `noise_imbalance_db` or a tenth of a known background; and 9 p^2 d1 for
+a phase tolerance p.
+
+`mixed`: l3 must stay under the sum of what the noise, or the power along k in the nearest 16 bins,
+gives once in 10,000; what errors of phase leak; and what a disc of 4 degrees gives, times
+1 - 4 / M, since over four frames or fewer two lines could pass for a disc. A narrow line also fails
+if circular polarisation accounts for under a quarter of d1 d2, and (Q^2 + U^2) / I^2 is over
+0.1 + 3.6 / M. An unpolarised line passes that 99 times in 100.
+"""
 
 from __future__ import annotations
 
