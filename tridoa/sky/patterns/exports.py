@@ -45,7 +45,9 @@ def read(paths: Sequence[Path], suffix: str) -> Grid:
             theirs = exports[0].setting[part]
             if len(ours) != len(theirs) or not np.allclose(ours, theirs, 1e-4, 1e-6):
                 raise TridoaError(f"{paths[0]} and {path} disagree in their {part}")
-    samples = [Samples(*rows.T[:3], rows[:, 3::2] + 1j * rows[:, 4::2]) for rows, _ in exports]
+    samples = [
+        Samples._make([*rows.T[:3], rows[:, 3::2] + 1j * rows[:, 4::2]]) for rows, _ in exports
+    ]
     return Grid.of(samples, [*map(str, paths)])
 
 
