@@ -74,7 +74,7 @@ class LayerEstimate(Figures, frozen=True):
     reuse_factor: int | None = None
 
 
-class Estimate(Figures, frozen=True):
+class ProjectEstimate(Figures, frozen=True):
     """The whole project."""
 
     layers: list[LayerEstimate]
@@ -176,7 +176,7 @@ def groups(network: Network) -> list[list[tuple[Format, Layer]]]:
     return found
 
 
-def of(network: Network, config: Hls) -> Estimate:
+def of(network: Network, config: Hls) -> ProjectEstimate:
     """The figures of the project that the hls stage writes for this network."""
     rows, total = [], Figures()
     for group, factor in zip(
@@ -187,7 +187,7 @@ def of(network: Network, config: Hls) -> Estimate:
             shown = None if layer.kernel is None else factor
             rows.append(LayerEstimate(name=layer.name, reuse_factor=shown, **figures.model_dump()))
             total = total.then(figures)
-    return Estimate(layers=rows, **total.model_dump())
+    return ProjectEstimate(layers=rows, **total.model_dump())
 
 
 def of_layer(source: Format, layer: Layer, factor: int, config: Hls) -> Figures:

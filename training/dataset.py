@@ -55,16 +55,16 @@ def bursts(rng: np.random.Generator, count: int) -> Floats:
     """Features of about `count` bins of broad sources, from unpolarised to fully polarised."""
     parts = []
     for average in BURST_AVERAGES:
-        records = -(-count // (len(BURST_AVERAGES) * 32))
+        integrations = -(-count // (len(BURST_AVERAGES) * 32))
         waves = synthetic.draw(
             rng,
-            records,
+            integrations,
             frequency_cycles=0.2,
             bandwidth_cycles=0.4,
-            polarisation_degree=np.clip(rng.uniform(-0.3, 1.1, records), 0, 1),
+            polarisation_degree=np.clip(rng.uniform(-0.3, 1.1, integrations), 0, 1),
             min_axial_ratio=0,
         )
-        waves, noise = synthetic.random_level(rng, waves, rng.uniform(-3, 25, records))
+        waves, noise = synthetic.random_level(rng, waves, rng.uniform(-3, 25, integrations))
         samples = synthetic.render(rng, waves, FRAME_LENGTH, average, noise=noise)
         parts.append(_features(rng, samples, average, every_bin=True)[::3])  # neighbours share bins
     return np.concatenate(parts)

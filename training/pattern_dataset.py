@@ -46,7 +46,7 @@ class Targets(NamedTuple):
         return front + self.behind * (back - front)
 
 
-class Waves(NamedTuple):
+class TrainingWaves(NamedTuple):
     """Single waves."""
 
     toward: Floats
@@ -65,14 +65,14 @@ class Waves(NamedTuple):
         return np.asarray(degree * pure + (1 - degree) * np.eye(2) / 2)
 
 
-def draw(pattern: Pattern, view: View, rng: np.random.Generator, count: int) -> Waves:
+def draw(pattern: Pattern, view: View, rng: np.random.Generator, count: int) -> TrainingWaves:
     """From linear to circular, and from fully polarised to unpolarised."""
     turn, height, place, ratio, tilt, degree, *kinds = rng.random((10, count))
     edge = -1 if view.two_sided else np.sin(np.radians(view.min_elevation_deg))
     below = kinds[0] < min(BELOW_DENSITY * edge / (1 - edge), MAX_BELOW_SHARE)  # none if edge < 0
     height = np.where(below, height * edge, edge + height * (1 - edge))
     low, high = view.band_hz
-    sources = Waves(
+    sources = TrainingWaves(
         toward=in_cap(turn, (height + 1) / 2, view.pole, -90),
         frequency_hz=np.where(
             kinds[1] < LOW_SHARE, low * (high / low) ** place, low + place * (high - low)
@@ -82,10 +82,10 @@ def draw(pattern: Pattern, view: View, rng: np.random.Generator, count: int) -> 
         degree=np.where(kinds[3] < POLARISED_SHARE, 1, np.maximum(1.2 * degree - 0.2, 0)),
     )
     theta, known = np.degrees(np.arccos(sources.toward[:, 2])), pattern.grid.theta_deg
-    return Waves._make(each[(theta > known[0]) & (theta < known[-1])] for each in sources)
+    return TrainingWaves._make(each[(theta > known[0]) & (theta < known[-1])] for each in sources)
 
 
-def examples(pattern: Pattern, view: View, sources: Waves) -> tuple[Floats, Floats]:
+def examples(pattern: Pattern, view: View, sources: TrainingWaves) -> tuple[Floats, Floats]:
     """The features, and the columns of `Targets`."""
     toward, hz = sources[:2]
     correction = np.linalg.inv(view.antennas.response_at(hz))

@@ -40,11 +40,11 @@ def task_for(config: Config) -> Task:
     """For the configuration's antennas."""
     antennas = model.model_of(config.instrument)
     if isinstance(antennas, model.Patterned):
-        return Patterned(antennas.pattern, antennas.view)
-    return Short()
+        return PatternTask(antennas.pattern, antennas.view)
+    return EigenvectorTask()
 
 
-class Short:
+class EigenvectorTask:
     """The least eigenvector of any matrix."""
 
     measure, against = "rms", "RMS from the exact eigenvector"
@@ -63,7 +63,7 @@ class Short:
         return float(np.sqrt(np.mean(axis_error_deg(outputs, targets) ** 2)))
 
 
-class Patterned:
+class PatternTask:
     """The true direction, through one pattern."""
 
     measure, against = "median", "from the true direction, in the median,"

@@ -8,7 +8,7 @@ import pytest
 
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
-from tridoa.hls.estimate import Estimate, LayerEstimate
+from tridoa.hls.estimate import LayerEstimate, ProjectEstimate
 from tridoa.report import assemble, document, model, tables, terminal, verdict
 from tridoa.report.evaluation import Evaluation, Score
 from tridoa.sim import verification
@@ -83,7 +83,7 @@ def routes(monkeypatch, tmp_path):
     """Sets what nextpnr finds; test_route.py runs the real one."""
 
     def finding(fmax_mhz, fault=None, **cap):
-        path = [route.Step("logic", "solver", "solver.sum", 9.0)]
+        path = [route.PathStep("logic", "solver", "solver.sum", 9.0)]
         result = route.Route(
             "nextpnr 1", route.DEVICE, 1, fmax_mhz, "solver", path, fault=fault, **cap
         )
@@ -291,7 +291,7 @@ def test_further_verification_is_shown_while_it_is_current(run, build):
     ],
 )
 def test_an_hls_project_that_cannot_fit_fails(run, build, figures, budget, failure, doubt):
-    estimate = Estimate(layers=[LayerEstimate(name="fc", **figures)], **figures)
+    estimate = ProjectEstimate(layers=[LayerEstimate(name="fc", **figures)], **figures)
     (run / "hls/hls.json").write_text(json.dumps(HLS | {"estimate": estimate.model_dump()}))
     report = build({"budget": budget})  # the core's one DSP is in the network, which HLS replaces
     assert [failure in each for each in report.failures] == ([True] if failure else [])

@@ -6,7 +6,7 @@ from tridoa.base.parts import Area
 from tridoa.cli.sweep import _value
 from tridoa.config import Config
 from tridoa.sweep import space
-from tridoa.sweep.front import Accuracy, Measured, Point, Sweep, shown
+from tridoa.sweep.front import DesignPoint, Measured, PointAccuracy, Sweep, shown
 
 SETTINGS = {"training.hidden": [(16,), (32, 32), [16]], "training.seed": [1, 2]}
 
@@ -43,10 +43,10 @@ def test_a_value_is_read_as_the_table_shows_it(key, word, value):
 @given(st.lists(st.tuples(*[st.integers(1, 3)] * 3), min_size=1, max_size=8))
 def test_the_front_is_the_least_set_that_is_as_good_as_every_point(costs):
     def point(error, lut, latency):
-        level = Accuracy(snr_db=30, tones=1, found=1, error_deg=error, bound_deg=1)
+        level = PointAccuracy(snr_db=30, tones=1, found=1, error_deg=error, bound_deg=1)
         figures = {"latency_clocks": 1, "latency_us": latency, "simulator": "", "synthesiser": ""}
         measured = Measured(accuracy=[level], area=Area(lut=lut), **figures)
-        return Point(number=1, settings={}, measured=measured)
+        return DesignPoint(number=1, settings={}, measured=measured)
 
     points = Sweep.of("", "unlisted", 30, [point(*each) for each in costs]).points
     front = {each for each, marked in zip(costs, points, strict=True) if marked.on_front}

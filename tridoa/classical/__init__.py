@@ -19,7 +19,7 @@ from tridoa.sky.observation import Observation
 __all__ = ["ESTIMATORS", "inversion", "mpm", "music", "pseudo_vector", "sam", "svd"]
 
 MAX_TONES = 16
-CHUNK_SAMPLES = 2**16  # of records taken together, which then stay in the processor's cache
+CHUNK_SAMPLES = 2**16  # of integrations taken together, which then stay in the processor's cache
 
 Estimator = Callable[[Observation], Floats]
 
@@ -34,17 +34,19 @@ def _on_field(method: Callable[..., Floats]) -> Estimator:
 
 
 def _on_samples(method: Callable[..., Floats]) -> Estimator:
-    """The engine for a function of frames, given together the records with as many tones."""
+    """The engine for a function of frames, given together the integrations with as many tones."""
 
     def estimate(seen: Observation) -> Floats:
         toward = np.empty((len(seen.record), 3))
         length = seen.samples.shape[1]
         frames = seen.samples.reshape(-1, length // seen.frame_length, seen.frame_length, 3)
         order = np.argsort(seen.record, kind="stable")
-        records, first, tones = np.unique(seen.record[order], return_index=True, return_counts=True)
+        integrations, first, tones = np.unique(
+            seen.record[order], return_index=True, return_counts=True
+        )
         if tones.max(initial=0) > MAX_TONES:
             raise TridoaError(
-                f"a matrix pencil fits up to {MAX_TONES} tones in a record, not {tones.max()}; "
+                f"a matrix pencil fits up to {MAX_TONES} tones at a time, not {tones.max()}; "
                 "for every bin, use the svd or music engine"
             )
         step = max(CHUNK_SAMPLES // length, 1)
@@ -53,7 +55,9 @@ def _on_samples(method: Callable[..., Floats]) -> Estimator:
             for chunk in np.split(alike, range(step, len(alike), step)):
                 sources = order[first[chunk, None] + np.arange(count)]
                 toward[sources] = method(
-                    frames[records[chunk]], seen.frequency_cycles[sources], seen.response[sources]
+                    frames[integrations[chunk]],
+                    seen.frequency_cycles[sources],
+                    seen.response[sources],
                 )
         return toward
 

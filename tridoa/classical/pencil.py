@@ -1,8 +1,8 @@
 """Estimators that fit tones to the samples themselves, by the matrix pencil method.
 
-Both take `frames` (records, snapshots, length, 3), the tones' rough `frequency_cycles`
-(records, tones) and optionally the `response` (records, tones, 3, 3) at each tone. They return
-directions (records, tones, 3).
+Both take `frames` (integrations, snapshots, length, 3), the tones' rough `frequency_cycles`
+(integrations, tones) and optionally the `response` (integrations, tones, 3, 3) at each tone. They
+return directions (integrations, tones, 3).
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def sam(frames: NDArray[Any], frequency_cycles: Floats, response: Matrices | Non
 
     Each snapshot's phase is measured from its own samples, so they need not be contiguous.
     """
-    records, snapshots, length, _ = frames.shape
+    integrations, snapshots, length, _ = frames.shape
     if snapshots == 1:
         return mpm(frames, frequency_cycles, response)
     series = _series(frames)
@@ -47,14 +47,16 @@ def sam(frames: NDArray[Any], frequency_cycles: Floats, response: Matrices | Non
     for tone in range(frequency_cycles.shape[1]):
         # The complex mean, as three real and three imaginary channels.
         weights = np.stack([turns[:, tone].real, turns[:, tone].imag], 1)
-        mean = (weights @ series.reshape(records, snapshots, -1)).reshape(records, 6, length)
+        mean = (weights @ series.reshape(integrations, snapshots, -1)).reshape(
+            integrations, 6, length
+        )
         parts = _amplitudes(mean, pencil_frequencies(mean, frequency_cycles))[:, tone]
         amplitude[:, tone, 0] = parts[:, :3] + 1j * parts[:, 3:]
     return _normal(amplitude, response)
 
 
 def pencil_frequencies(series: Floats, rough_cycles: Floats) -> Floats:
-    """Frequencies (records, tones) of the real tones common to series (records, channels, length).
+    """Frequencies (integrations, tones) of the tones common to series (..., channels, length).
 
     The poles are the eigenvalues of the pencil of the Hankel matrix's leading right singular
     vectors, with the usual pencil parameter of a third of the length. A full SVD would take
@@ -81,7 +83,7 @@ def pencil_frequencies(series: Floats, rough_cycles: Floats) -> Floats:
 
 
 def _series(frames: NDArray[Any]) -> Floats:
-    """Every channel of every snapshot as a row: (records, snapshots * 3, length)."""
+    """Every channel of every snapshot as a row: (integrations, snapshots * 3, length)."""
     return np.ascontiguousarray(frames.mT, np.float64).reshape(len(frames), -1, frames.shape[2])
 
 
@@ -92,7 +94,7 @@ def _basis(frequency_cycles: Floats, length: int) -> Floats:
 
 
 def _amplitudes(series: Floats, frequency_cycles: Floats) -> NDArray[np.complex128]:
-    """Complex amplitudes (records, tones, channels), by least squares over all tones at once."""
+    """Complex amplitudes (integrations, tones, channels), fitted to all tones at once."""
     basis = _basis(frequency_cycles, series.shape[-1])
     fit = np.linalg.pinv(basis @ basis.mT, hermitian=True) @ (basis @ series.mT)
     real, imaginary = np.split(fit[:, :-1], 2, axis=1)
@@ -100,7 +102,7 @@ def _amplitudes(series: Floats, frequency_cycles: Floats) -> NDArray[np.complex1
 
 
 def _normal(amplitude: NDArray[np.complex128], response: Matrices | None) -> Floats:
-    """The normal to the plane that best holds the ellipses (records, tones, snapshots, 3).
+    """The normal to the plane that best holds the ellipses (integrations, tones, snapshots, 3).
 
     For one ellipse this is along Re a x Im a. For an unpolarised wave, the mean of those products
     would have nearly twice the error.

@@ -17,10 +17,10 @@ from tridoa.base import machine
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
 from tridoa.compare import cases, document, measure
-from tridoa.compare.figures import PAPER, Comparison, Curve, Level, Snapshots, Time
+from tridoa.compare.figures import PAPER, ErrorCurve, Level, MethodComparison, Snapshots, Time
 from tridoa.compare.methods import ENGINES, Method, methods
 from tridoa.compare.published import PUBLISHED
-from tridoa.compare.scenes import ANY_DIRECTION, SCENES, TEST_POINT, Scene
+from tridoa.compare.scenes import ANY_DIRECTION, SCENES, TEST_POINT, ComparedScene
 from tridoa.config import Config
 from tridoa.engines.locating import MAX_THREADS
 from tridoa.report import antenna
@@ -41,12 +41,12 @@ def compare(
     seed: int = 1,
     rtl: bool = True,
     builds: Sequence[str | Path] = (),
-) -> Comparison:
+) -> MethodComparison:
     """Measure everything, on the example antennas and on ideal short ones.
 
-    `paper` is a folder from `tridoa paper`. Each point has `sources` records, or a quarter as many
-    where a record has several frames. With `rtl`, the core is simulated to count its latency.
-    `builds` are runs that were trained on patterns, to take the place of the examples.
+    `paper` is a folder from `tridoa paper`. Each point has `sources` integrations, or a quarter as
+    many where an integration has several frames. With `rtl`, the core is simulated to count its
+    latency. `builds` are runs that were trained on patterns, to take the place of the examples.
     """
     if not MIN_SOURCES <= sources <= MAX_SOURCES:
         raise TridoaError(f"sources must be from {MIN_SOURCES} to {MAX_SOURCES}, not {sources}")
@@ -62,7 +62,7 @@ def compare(
     try:
         with threadpool_limits(1):
             bench = _Bench(pool, sources, seed)
-            return Comparison(
+            return MethodComparison(
                 format=1,
                 generator=f"tridoa {metadata.version('tridoa')}",
                 processor=machine.processor(),
@@ -85,7 +85,7 @@ def compare(
         pool.shutdown(cancel_futures=True)
 
 
-def write(comparison: Comparison, folder: Path) -> None:
+def write(comparison: MethodComparison, folder: Path) -> None:
     """Put the page and its JSON in `folder`."""
     (folder / JSON).write_text(comparison.model_dump_json(indent=1) + "\n", encoding="utf-8")
     (folder / HTML).write_text(document.render(comparison), encoding="utf-8")
@@ -100,17 +100,21 @@ class _Bench:
     def rng(self, name: str) -> np.random.Generator:
         return np.random.default_rng([self.seed, *name.encode()])
 
-    def level(self, name: str, scene: Scene, rivals: Mapping[str, Method], snr_db: float) -> Level:
-        records = self.sources if scene.average == 1 else self.sources // 4
-        return measure.level(self.rng(f"{name} {snr_db}"), scene, snr_db, records, rivals)
+    def level(
+        self, name: str, scene: ComparedScene, rivals: Mapping[str, Method], snr_db: float
+    ) -> Level:
+        integrations = self.sources if scene.average == 1 else self.sources // 4
+        return measure.level(self.rng(f"{name} {snr_db}"), scene, snr_db, integrations, rivals)
 
-    def curve(self, name: str, scene: Scene, network: PaperNetwork | None) -> Curve:
+    def curve(self, name: str, scene: ComparedScene, network: PaperNetwork | None) -> ErrorCurve:
         rivals, levels = methods(scene, network), []
         with task(name, len(scene.snr_db), " levels") as advance:
             for level in self.pool.map(partial(self.level, name, scene, rivals), scene.snr_db):
                 levels.append(level)
                 advance(1)
-        return Curve(description=scene.description, frames_per_record=scene.average, levels=levels)
+        return ErrorCurve(
+            description=scene.description, frames_per_record=scene.average, levels=levels
+        )
 
     def times(self, network: PaperNetwork | None) -> dict[str, Time]:
         """The paper's network takes as long untrained, so its time is never absent."""
@@ -128,12 +132,12 @@ class _Bench:
         }
         with task(f"{count} snapshots"):
             level = self.level("test point", scene, rivals, snr_db)
-        record = scene.signals(self.rng("times"), 1, snr_db).counts
+        integration = scene.signals(self.rng("times"), 1, snr_db).counts
         return Snapshots(
             snapshots=count,
             bound_deg=level.bound_deg,
             score=level.scores["sam"],
-            cpu_s=measure.cpu_seconds(rivals["sam"].estimate, record),
+            cpu_s=measure.cpu_seconds(rivals["sam"].estimate, integration),
         )
 
 

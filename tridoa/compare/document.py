@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tridoa.compare import paper_plots, plots, tables
-from tridoa.compare.figures import CORE, LABELS, PAPER, RIVALS, VARIANTS, Comparison
+from tridoa.compare.figures import CORE, LABELS, PAPER, RIVALS, VARIANTS, MethodComparison
 from tridoa.compare.published import PENCIL_FACTOR, TITLE
 from tridoa.compare.scenes import TEST_POINT
 from tridoa.report import antenna_page, page
-from tridoa.report.page import Headline, Picture, Section, Table
+from tridoa.report.page import Headline, PagePicture, PageSection, PageTable
 from tridoa.training.paper.perceptron import CASES_DB
 
-Item = str | Table | Picture
+Item = str | PageTable | PagePicture
 
 
-def render(comparison: Comparison) -> str:
+def render(comparison: MethodComparison) -> str:
     """The whole comparison as one page that needs no other file."""
     sections = {
         "Real antennas": _antennas(comparison),
@@ -28,13 +28,13 @@ def render(comparison: Comparison) -> str:
     }
     return page.render(
         "The core and its rivals",
-        [Section(title, [*items]) for title, items in sections.items()],
+        [PageSection(title, [*items]) for title, items in sections.items()],
         subtitle=f"Synthetic signals, seed {comparison.seed} · {comparison.generator}",
         headlines=[*_headlines(comparison)],
     )
 
 
-def absences(comparison: Comparison) -> Iterator[str]:
+def absences(comparison: MethodComparison) -> Iterator[str]:
     """What this run left out, and how to get it."""
     if not comparison.cases:
         yield (
@@ -48,7 +48,7 @@ def absences(comparison: Comparison) -> Iterator[str]:
         yield "The core's latency is absent, because the RTL was not simulated."
 
 
-def _headlines(comparison: Comparison) -> Iterator[Headline]:
+def _headlines(comparison: MethodComparison) -> Iterator[Headline]:
     for each in comparison.antennas:
         yield antenna_page.headline(each, f"Median error: {each.name}")
     level, case = comparison.any_direction, comparison.paper_case
@@ -65,12 +65,12 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
         yield Headline("Core's latency", tables.core_latency(comparison), source)
 
 
-def _antennas(comparison: Comparison) -> Iterator[Item]:
+def _antennas(comparison: MethodComparison) -> Iterator[Item]:
     if comparison.antennas:
         yield from (antenna_page.summary(comparison.antennas), antenna_page.METHOD)
 
 
-def _summary(comparison: Comparison) -> Iterator[Item]:
+def _summary(comparison: MethodComparison) -> Iterator[Item]:
     yield from absences(comparison)
     yield tables.standings(comparison)
     yield (
@@ -82,7 +82,7 @@ def _summary(comparison: Comparison) -> Iterator[Item]:
     )
 
 
-def _scene(comparison: Comparison, name: str) -> Iterator[Item]:
+def _scene(comparison: MethodComparison, name: str) -> Iterator[Item]:
     curve, names, budget = comparison.scenes[name], (CORE, *RIVALS), tables.paper_budget(comparison)
     if curve.frames_per_record == 1:
         yield f"{curve.description} On one frame, SAM-style is MPM."
@@ -98,7 +98,7 @@ def _scene(comparison: Comparison, name: str) -> Iterator[Item]:
     yield tables.errors(curve, names, "RMS error in degrees." + budget)
 
 
-def _network(comparison: Comparison) -> Iterator[Item]:
+def _network(comparison: MethodComparison) -> Iterator[Item]:
     yield (
         "The core's network is quantisation-aware: each layer is rounded in turn, and the rest are "
         "trained on. On the same integer features, post-training is the float network simply "
@@ -113,7 +113,7 @@ def _network(comparison: Comparison) -> Iterator[Item]:
         yield tables.errors(curve, (CORE, *VARIANTS), f"RMS error in degrees, {name} scene.")
 
 
-def _paper(comparison: Comparison) -> Iterator[Item]:
+def _paper(comparison: MethodComparison) -> Iterator[Item]:
     yield (
         f"Our versions of the tables and figures of “{TITLE}”. Whatever is marked as "
         "published is quoted from it, and the rest was measured here."

@@ -34,7 +34,7 @@ class _Data(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Score(_Data):
+class MethodScore(_Data):
     """One method's great-circle errors, on every source that it gave a direction for."""
 
     sources: int
@@ -50,10 +50,10 @@ class Level(_Data):
     sources: int
     detected: int = Field(description="by the float front end; only these are scored")
     bound_deg: float
-    scores: dict[str, Score]
+    scores: dict[str, MethodScore]
 
 
-class Curve(_Data):
+class ErrorCurve(_Data):
     """Error against SNR in one scene."""
 
     description: str
@@ -73,11 +73,11 @@ class Snapshots(_Data):
 
     snapshots: int
     bound_deg: float
-    score: Score
+    score: MethodScore
     cpu_s: float
 
 
-class Losses(_Data):
+class EpochLosses(_Data):
     """Mean squared errors of the standardised outputs."""
 
     epoch: Positive
@@ -85,7 +85,7 @@ class Losses(_Data):
     validation_loss: Positive
 
 
-class Training(Losses):
+class PaperTraining(EpochLosses):
     """What `tridoa paper` recorded of one case."""
 
     seed: int
@@ -94,7 +94,7 @@ class Training(Losses):
     cpu_minutes: float
     examples: int
     r_squared: Outputs
-    history: list[Losses]
+    history: list[EpochLosses]
 
     @property
     def budget(self) -> str:
@@ -105,10 +105,10 @@ class Training(Losses):
         )
 
 
-class Case(_Data):
+class PaperCase(_Data):
     """One of the paper's networks, on waves that it has not met. Outputs are in degrees and MHz."""
 
-    training: Training
+    training: PaperTraining
     snr_db: list[float]
     rmse: list[Outputs]
     median_error: list[Outputs]
@@ -134,7 +134,7 @@ class Published(_Data):
     test_point: dict[str, Claim]
 
 
-class Comparison(_Data):
+class MethodComparison(_Data):
     """Everything on the page."""
 
     format: Literal[1]
@@ -145,11 +145,11 @@ class Comparison(_Data):
     core_latency_clocks: int | None = Field(description="counted in simulation of the RTL")
     times: dict[str, Time]
     antennas: list[AntennaReport] = Field([], description="those with a pattern")
-    scenes: dict[str, Curve]
+    scenes: dict[str, ErrorCurve]
     test_point: Level
     any_direction: Level = Field(description="the test point's wave, from anywhere in the sky")
     sam: list[Snapshots]
-    cases: dict[int, Case]
+    cases: dict[int, PaperCase]
     published: Published
 
     @property

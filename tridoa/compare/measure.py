@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 from scipy.stats import bootstrap
 
-from tridoa.compare.figures import Level, Score, Time
+from tridoa.compare.figures import Level, MethodScore, Time
 from tridoa.compare.methods import Counts, Method
-from tridoa.compare.scenes import Scene
+from tridoa.compare.scenes import ComparedScene
 from tridoa.sky.geometry import Floats, axis_error_deg
 from tridoa.sky.scoring import rms
 from tridoa.training.paper.perceptron import FRAME_LENGTH
@@ -24,22 +24,22 @@ BATCHES = 2
 
 def level(
     rng: np.random.Generator,
-    scene: Scene,
+    scene: ComparedScene,
     snr_db: float,
-    records: int,
+    integrations: int,
     methods: Mapping[str, Method],
 ) -> Level:
-    """Give every method the same records. `methods` must hold the float engine.
+    """Give every method the same integrations. `methods` must hold the float engine.
 
     The paper's network answers even where there is nothing to see, and the others only after a
     detection. So all are scored on the sources that the float front end detected.
     """
     step = max(BLOCK_FRAMES // scene.average, 1)
-    errors = {name: np.empty(records) for name in methods}
-    bound = np.empty(records)
-    for first in range(0, records, step):
+    errors = {name: np.empty(integrations) for name in methods}
+    bound = np.empty(integrations)
+    for first in range(0, integrations, step):
         block = slice(first, first + step)
-        signals = scene.signals(rng, min(step, records - first), snr_db)
+        signals = scene.signals(rng, min(step, integrations - first), snr_db)
         bound[block] = signals.bound_deg
         for name, method in methods.items():
             toward = method.directions(signals)
@@ -48,14 +48,14 @@ def level(
     answered = {name: each[detected & np.isfinite(each)] for name, each in errors.items()}
     return Level(
         snr_db=snr_db,
-        sources=records,
+        sources=integrations,
         detected=int(detected.sum()),
         bound_deg=rms(bound[detected] if detected.any() else bound),
         scores={name: score(each) for name, each in answered.items() if len(each) > 1},
     )
 
 
-def score(errors_deg: Floats) -> Score:
+def score(errors_deg: Floats) -> MethodScore:
     """The statistics of two or more errors."""
     low, high = bootstrap(
         (errors_deg**2,),
@@ -65,7 +65,7 @@ def score(errors_deg: Floats) -> Score:
         method="percentile",
         rng=np.random.default_rng(0),
     ).confidence_interval
-    return Score(
+    return MethodScore(
         sources=len(errors_deg),
         rms_deg=rms(errors_deg),
         interval_deg=(low**0.5, high**0.5),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tridoa.base import files
 from tridoa.compare.figures import CORE, PAPER
 from tridoa.compare.networks import stand_ins
-from tridoa.compare.scenes import Scene, Signals
+from tridoa.compare.scenes import ComparedScene, Signals
 from tridoa.config import Config
 from tridoa.engines.locator import Locator
 from tridoa.engines.names import CLASSICAL_ENGINES
@@ -38,7 +38,7 @@ class Engine:
     average: int
 
     def directions(self, signals: Signals) -> Floats:
-        """(records, 3), and NaN where there is none. A row counts whether it is valid or not."""
+        """(integrations, 3), and NaN where there is none. A row counts, valid or not."""
         rows = self.estimate(signals.counts)
         matched = match(rows, signals.waves, FRAME_LENGTH, self.average, SAMPLE_RATE_HZ)
         return np.where(matched.found, matched.toward[:, 0], np.nan)
@@ -49,7 +49,7 @@ class Paper:
     """The paper's network, which knows neither calibration nor averaging, and is lent both."""
 
     network: PaperNetwork
-    scene: Scene
+    scene: ComparedScene
 
     def estimate(self, counts: Counts) -> Floats:
         """Azimuth, elevation and frequency of each frame."""
@@ -57,7 +57,7 @@ class Paper:
         return self.network.predict(field.reshape(-1, FRAME_LENGTH, 3))
 
     def directions(self, signals: Signals) -> Floats:
-        """The axis that best fits the answers for each record's frames."""
+        """The axis that best fits the answers for each integration's frames."""
         azimuth, elevation, _ = self.estimate(signals.counts).T
         toward = unit_vector(azimuth, elevation).reshape(-1, self.scene.average, 3)
         axes: Floats = np.linalg.eigh(toward.mT @ toward)[1]
@@ -67,7 +67,7 @@ class Paper:
 Method = Engine | Paper
 
 
-def methods(scene: Scene, paper: PaperNetwork | None) -> dict[str, Method]:
+def methods(scene: ComparedScene, paper: PaperNetwork | None) -> dict[str, Method]:
     """The engines of `locate`, the core with other things for its network, and the paper's."""
     with files.scratch() as folder:
         Antennas(np.empty(0), scene.response[None].astype(complex)).save(folder / "antennas.toml")

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from tridoa.compare.figures import PAPER, Comparison
+from tridoa.compare.figures import PAPER, MethodComparison
 from tridoa.report import page
 from tridoa.training.paper.perceptron import CASES_DB
 
@@ -18,13 +18,13 @@ STAR: dict[str, Any] = {"marker": "*", "ms": 10, "ls": "none"}
 WIDE_IN = 8.4
 
 
-def budgets(comparison: Comparison) -> str:
+def budgets(comparison: MethodComparison) -> str:
     """A sentence on how long each case was trained."""
     each = (f"case {n}, {case.training.budget}" for n, case in comparison.cases.items())
     return f"Budgets: {'; '.join(each)}."
 
 
-def losses(comparison: Comparison) -> page.Picture:
+def losses(comparison: MethodComparison) -> page.PagePicture:
     """Figure 2."""
     published = comparison.published
     with page.figure(WIDE_IN, 3.1) as figure:
@@ -50,7 +50,7 @@ def losses(comparison: Comparison) -> page.Picture:
         return page.embed(figure, f"Figure 2: loss during training. {budgets(comparison)}")
 
 
-def scatter(comparison: Comparison, number: int) -> page.Picture:
+def scatter(comparison: MethodComparison, number: int) -> page.PagePicture:
     """Figure 3."""
     case = comparison.cases[number]
     actual, predicted = np.transpose(case.actual), np.transpose(case.predicted)
@@ -69,7 +69,7 @@ def scatter(comparison: Comparison, number: int) -> page.Picture:
         )
 
 
-def rmse(comparison: Comparison) -> page.Picture:
+def rmse(comparison: MethodComparison) -> page.PagePicture:
     """Figure 4."""
     claim = comparison.published.test_point[PAPER]
     with page.figure(WIDE_IN, 3.6) as figure:
@@ -99,7 +99,7 @@ def rmse(comparison: Comparison) -> page.Picture:
         )
 
 
-def snapshots(comparison: Comparison) -> page.Picture:
+def snapshots(comparison: MethodComparison) -> page.PagePicture:
     """Figure 5."""
     points, published = comparison.sam, comparison.published
     counts = np.array([point.snapshots for point in points])
@@ -127,7 +127,7 @@ def snapshots(comparison: Comparison) -> page.Picture:
         )
 
 
-def _case_keys(comparison: Comparison) -> Iterator[Line2D]:
+def _case_keys(comparison: MethodComparison) -> Iterator[Line2D]:
     for number in comparison.cases:
         label = "case {}, {} to {} dB".format(number, *CASES_DB[number])
         yield Line2D([], [], color=page.COLOURS[number - 1], label=label)

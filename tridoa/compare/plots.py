@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from tridoa.compare.figures import LABELS, Curve
+from tridoa.compare.figures import LABELS, ErrorCurve
 from tridoa.report import page
 
 MARKERS = "os^vD<>P"
@@ -18,7 +18,7 @@ CLOSE_UP = (0.8, 3.2)  # in bounds
 SPREAD_DB = 0.35  # between methods, so that their bars stand apart; only where curves are level
 
 
-def errors(curve: Curve, names: Sequence[str], caption: str) -> page.Picture:
+def errors(curve: ErrorCurve, names: Sequence[str], caption: str) -> page.PagePicture:
     """RMS errors and the bound."""
     with page.figure(*SIZE_IN) as figure:
         axes = _draw(figure, curve, names, [1.0] * len(curve.levels), 0)
@@ -26,7 +26,9 @@ def errors(curve: Curve, names: Sequence[str], caption: str) -> page.Picture:
         return page.embed(figure, caption)
 
 
-def over_bound(curve: Curve, names: Sequence[str], caption: str, *, close: bool) -> page.Picture:
+def over_bound(
+    curve: ErrorCurve, names: Sequence[str], caption: str, *, close: bool
+) -> page.PagePicture:
     """The same in units of the bound, which parts curves that coincide."""
     with page.figure(*SIZE_IN) as figure:
         axes = _draw(figure, curve, names, [level.bound_deg for level in curve.levels], SPREAD_DB)
@@ -38,7 +40,11 @@ def over_bound(curve: Curve, names: Sequence[str], caption: str, *, close: bool)
 
 
 def _draw(
-    figure: Figure, curve: Curve, names: Sequence[str], units_deg: Sequence[float], spread_db: float
+    figure: Figure,
+    curve: ErrorCurve,
+    names: Sequence[str],
+    units_deg: Sequence[float],
+    spread_db: float,
 ) -> Axes:
     axes = figure.subplots()
     snr_db = np.array([level.snr_db for level in curve.levels])

@@ -1,4 +1,4 @@
-"""The signals of the comparison: one source in each record, on the default instrument."""
+"""The signals of the comparison: one source in each integration, on the default instrument."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ TONE_SNR_DB = (-15, -10, 0, 10, 15, 20, 30, 45, 60)
 
 
 class Signals(NamedTuple):
-    """Records of ADC counts, and their truth."""
+    """Integrations of ADC counts, and their truth."""
 
     counts: NDArray[np.int16]  # (samples, 3)
     waves: synthetic.Waves
-    bound_deg: Floats  # (records,)
+    bound_deg: Floats  # (integrations,)
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class ComparedScene:
     """Tones are right-handed, as the paper's network needs. No other method minds the hand."""
 
     description: str
@@ -36,13 +36,15 @@ class Scene:
     toward: Floats | None = None
     response: Floats = field(default_factory=lambda: np.eye(3))
 
-    def signals(self, rng: np.random.Generator, records: int, snr_db: float | Floats) -> Signals:
+    def signals(
+        self, rng: np.random.Generator, integrations: int, snr_db: float | Floats
+    ) -> Signals:
         """At random frequencies, and at random levels between 2 counts of noise and clipping."""
         waves = synthetic.draw(
             rng,
-            records,
+            integrations,
             toward=self.toward,
-            axial_ratio=rng.uniform(self.min_axial_ratio, 1, records),
+            axial_ratio=rng.uniform(self.min_axial_ratio, 1, integrations),
             polarisation_degree=self.polarisation_degree,
         )
         waves, noise = synthetic.random_level(rng, waves, snr_db, self.response)
@@ -53,18 +55,18 @@ class Scene:
 
 
 SCENES = {
-    "polarised": Scene(
+    "polarised": ComparedScene(
         "One right-handed tone in a frame of 4,096 samples, with an axial ratio from 0.2 to 1, "
         "anywhere in the band and in the upper hemisphere.",
         TONE_SNR_DB,
     ),
-    "unpolarised": Scene(
-        "One unpolarised line, whose field is drawn anew in each of a record's 16 frames.",
+    "unpolarised": ComparedScene(
+        "One unpolarised line, whose field is drawn anew in each of an integration's 16 frames.",
         (-30, -25, -20, -10, 0, 15, 30),
         average=16,
         polarisation_degree=0,
     ),
-    "skewed": Scene(
+    "skewed": ComparedScene(
         "The polarised scene through unequal antennas 98 to 131 degrees apart, much like "
         "Cassini's. Every method is given their true response.",
         TONE_SNR_DB,
@@ -72,7 +74,7 @@ SCENES = {
     ),
 }
 
-TEST_POINT = Scene(
+TEST_POINT = ComparedScene(
     "azimuth 180°, elevation 45°, 15 dB, 4,096 samples, circular",
     (15,),
     min_axial_ratio=1,

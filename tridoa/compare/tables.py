@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from tridoa.compare.figures import CORE, LABELS, PAPER, RIVALS, Comparison, Curve, Level, Score
+from tridoa.compare.figures import (
+    CORE,
+    LABELS,
+    PAPER,
+    RIVALS,
+    ErrorCurve,
+    Level,
+    MethodComparison,
+    MethodScore,
+)
 from tridoa.compare.paper_plots import OUTPUTS, budgets
 from tridoa.compare.published import PENCIL_FACTOR
-from tridoa.report.page import ABSENT, Table
+from tridoa.report.page import ABSENT, PageTable
 from tridoa.training.paper.perceptron import CASES_DB
 
 NOT_TRAINED = "absent"
@@ -25,26 +34,26 @@ def seconds(value: float) -> str:
     return f"{number(value * scale)} {unit}"
 
 
-def error(score: Score) -> str:
+def error(score: MethodScore) -> str:
     """The RMS error, and half its confidence interval."""
     low, high = score.interval_deg
     return f"{number(score.rms_deg)} ±{50 * (high - low) / score.rms_deg:.0f}%"
 
 
-def paper_budget(comparison: Comparison) -> str:
+def paper_budget(comparison: MethodComparison) -> str:
     """A sentence, after a space, for any figure that has the paper's network in it."""
     if (case := comparison.paper_case) is None:
         return ""
     return f" The paper's network is case {case}: {comparison.cases[case].training.budget}."
 
 
-def core_latency(comparison: Comparison) -> str:
+def core_latency(comparison: MethodComparison) -> str:
     """The counted clocks, as a time."""
     clocks = comparison.core_latency_clocks
     return ABSENT if clocks is None else seconds(clocks / comparison.clock_mhz / 1e6)
 
 
-def standings(comparison: Comparison) -> Table:
+def standings(comparison: MethodComparison) -> PageTable:
     """How each rival stands against the core, at a scene's ends and at the test point's SNR."""
     chosen = {
         f"{name}, {level.snr_db:g} dB": level.scores
@@ -54,20 +63,20 @@ def standings(comparison: Comparison) -> Table:
         or level.snr_db == comparison.test_point.snr_db
     }
 
-    def ratio(scores: dict[str, Score], name: str) -> str:
+    def ratio(scores: dict[str, MethodScore], name: str) -> str:
         if name in scores and CORE in scores:
             return number(scores[name].rms_deg / scores[CORE].rms_deg)
         return ABSENT
 
     names = [name for name in RIVALS if name in comparison.test_point.scores]
-    return Table(
+    return PageTable(
         ["Scene", *(LABELS[name] for name in names)],
         [[label, *(ratio(scores, name) for name in names)] for label, scores in chosen.items()],
         "RMS error over the core's: under 1, the rival is better." + paper_budget(comparison),
     )
 
 
-def errors(curve: Curve, names: Iterable[str], caption: str) -> Table:
+def errors(curve: ErrorCurve, names: Iterable[str], caption: str) -> PageTable:
     """A row for each SNR."""
     shown = [name for name in names if any(name in level.scores for level in curve.levels)]
 
@@ -87,10 +96,10 @@ def errors(curve: Curve, names: Iterable[str], caption: str) -> Table:
         for level in curve.levels
     ]
     columns = ["SNR (dB)", "detected", "bound", *(LABELS[name] for name in shown)]
-    return Table(columns, rows, caption, labels=0)
+    return PageTable(columns, rows, caption, labels=0)
 
 
-def times(comparison: Comparison) -> Table:
+def times(comparison: MethodComparison) -> PageTable:
     """Every host method, and the core."""
     names = {CORE: "core, integer model", "float": "core, float reference"}
     if not comparison.cases:
@@ -103,7 +112,7 @@ def times(comparison: Comparison) -> Table:
     if (clocks := comparison.core_latency_clocks) is not None:
         label = f"core, RTL: {clocks:,} clocks at {comparison.clock_mhz:g} MHz"
         footer = [[label, core_latency(comparison), ABSENT]]
-    return Table(
+    return PageTable(
         ["Method", "one frame", "each, in a batch"],
         rows,
         "From 4,096 samples on three channels to a direction, front end included: CPU time on one "
@@ -113,7 +122,7 @@ def times(comparison: Comparison) -> Table:
     )
 
 
-def losses(comparison: Comparison) -> Table:
+def losses(comparison: MethodComparison) -> PageTable:
     """The paper's Table 2."""
     rows = []
     for case in CASES_DB:
@@ -129,7 +138,7 @@ def losses(comparison: Comparison) -> Table:
     return _beside_published(comparison, ("training", "validation"), rows, caption)
 
 
-def r_squared(comparison: Comparison) -> Table:
+def r_squared(comparison: MethodComparison) -> PageTable:
     """The paper's Table 3."""
     rows = []
     for case in CASES_DB:
@@ -141,7 +150,7 @@ def r_squared(comparison: Comparison) -> Table:
     return _beside_published(comparison, names, rows, "Table 3: R² on the test split.")
 
 
-def test_point(comparison: Comparison) -> Table:
+def test_point(comparison: MethodComparison) -> PageTable:
     """The paper's Table 4."""
     here, anywhere = comparison.test_point, comparison.any_direction
     published = comparison.published
@@ -178,7 +187,7 @@ def test_point(comparison: Comparison) -> Table:
         ],
     ]
     columns = ["Method", "test point", "any direction", "its median", "host time"]
-    return Table(
+    return PageTable(
         [*columns, "published error", "converted", "published time"],
         rows,
         "Table 4: RMS error in degrees and time per estimate." + paper_budget(comparison),
@@ -190,10 +199,10 @@ def _case_name(case: int) -> str:
 
 
 def _beside_published(
-    comparison: Comparison, names: Sequence[str], rows: list[list[str]], caption: str
-) -> Table:
+    comparison: MethodComparison, names: Sequence[str], rows: list[list[str]], caption: str
+) -> PageTable:
     columns = [f"{name}, {whose}" for name in names for whose in ("ours", "published")]
-    return Table(
+    return PageTable(
         ["Case", *columns],
         rows,
         f"{caption} {budgets(comparison)}" if comparison.cases else caption,

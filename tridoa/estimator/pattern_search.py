@@ -37,7 +37,7 @@ _SPLINE_PRODUCTS = (DEGREE + 1) ** 3 * 12
 OPERATIONS = DIRECTIONS * 9 + STARTS * (PASSES + 1) * (4 * _SPLINE_PRODUCTS + 400)
 
 
-class _Fit(NamedTuple):
+class _Trial(NamedTuple):
     """How trial directions (sources, starts) explain their sources."""
 
     leak: Floats  # the power along the null vector
@@ -144,7 +144,7 @@ class Search:
             leak[starts[-1] @ self.coarse.T > np.cos(np.radians(APART_DEG))] = np.inf
         return np.stack(starts, 1)
 
-    def _fit(self, toward: Floats, hz: Floats, modes: Complexes) -> _Fit:
+    def _fit(self, toward: Floats, hz: Floats, modes: Complexes) -> _Trial:
         steering = self.pattern.steering(toward, hz)
         null, gram = null_vector(steering), steering.conj().mT @ steering
         wave = _solve(gram, steering.conj().mT @ modes)
@@ -152,7 +152,7 @@ class Search:
         residual = np.vecmat(null.conj(), modes)
         curvature = (slopes @ slopes.conj().mT).real
         step = _solve(curvature, np.matvec(slopes.conj(), residual).real[..., None])[..., 0]
-        return _Fit(np.sum(abs(residual) ** 2, -1), step, curvature, wave, gram)
+        return _Trial(np.sum(abs(residual) ** 2, -1), step, curvature, wave, gram)
 
     def _in_view(self, toward: Floats) -> np.ndarray:
         edge = np.sin(

@@ -23,7 +23,7 @@ QUIET_EACH_SIDE, QUIET_IN_ALL = 2, 5
 # Nothing lies below the first cell to tell a line there from a sky that rises towards 0 Hz.
 FIRST_CELL_OCTAVES = 3  # so it must stand this much higher
 
-FALSE_ALARMS = 1e-6  # per bin and record
+FALSE_ALARMS = 1e-6  # per bin and integration
 # Noise in fewer channels fluctuates more. The threshold allows for two, which is what one quiet
 # antenna leaves, or an unpolarised background from one direction.
 NOISY_CHANNELS = 2
@@ -69,7 +69,7 @@ def _gamma(shape: float) -> tuple[Floats, Floats, Floats]:
 
 @cache
 def margin(average: int) -> float:
-    """The threshold less one, for records of this many frames."""
+    """The threshold less one, for integrations of this many frames."""
     low, high = 0.0, 32 / np.sqrt(average)
     for _ in range(16):
         middle = (low + high) / 2

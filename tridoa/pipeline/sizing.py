@@ -29,7 +29,7 @@ from tridoa.network.integer import Network
 _RESTART_CLOCKS = 4  # that an HLS layer may lose when its inputs do not come back to back
 
 
-class Choice(NamedTuple):
+class Sizing(NamedTuple):
     """The `[hls]` table to build with, and a sentence on what the budget did to it."""
 
     hls: Hls
@@ -41,7 +41,7 @@ class _Design(NamedTuple):
     figures: Figures
 
 
-def for_network(network: Network, config: Config) -> Choice:
+def for_network(network: Network, config: Config) -> Sizing:
     """For `convert`. Reuse factors or multipliers that the user gave are kept.
 
     With a latency to meet, this is the design with the fewest multipliers. With only an area, it
@@ -50,10 +50,10 @@ def for_network(network: Network, config: Config) -> Choice:
     hls, budget = config.hls, config.budget
     limits = (budget.latency_clocks, budget.dsp, budget.lut, budget.bram36)
     if all(limit is None for limit in limits):
-        return Choice(hls)
+        return Sizing(hls)
     if hls.reuse_factor or hls.strategy == "latency":
         given = "reuse_factor" if hls.reuse_factor else "strategy"
-        return Choice(hls, f"The {given} is as given. Leave it out to have the budget choose it.")
+        return Sizing(hls, f"The {given} is as given. Leave it out to have the budget choose it.")
     projects = [*_projects(network, hls, budget)]
     project = _first_within(projects, budget)
     own = _first_within(_open_designs(network, hls, budget), budget)
@@ -61,10 +61,10 @@ def for_network(network: Network, config: Config) -> Choice:
         every = _open_designs(network, hls, Budget(latency_clocks=0))
         raise TridoaError(_nearest(budget, projects, [*every]))
     if not project.settings and not own.settings:
-        return Choice(hls)
+        return Sizing(hls)
     lanes = {"multipliers": own.figures.multipliers}
     chosen = Hls.model_validate(hls.model_dump() | project.settings | lanes)
-    return Choice(chosen, f"To meet the budget, {_in_words(chosen, network)}")
+    return Sizing(chosen, f"To meet the budget, {_in_words(chosen, network)}")
 
 
 def for_core(config: Config, outline: Network) -> Config:

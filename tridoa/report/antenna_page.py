@@ -9,7 +9,7 @@ import numpy as np
 
 from tridoa.report import page
 from tridoa.report.antenna_figures import METHODS, SCENES, AntennaReport, Band, Patch
-from tridoa.report.page import Headline, Picture, Section, Table
+from tridoa.report.page import Headline, PagePicture, PageSection, PageTable
 
 if TYPE_CHECKING:
     from matplotlib.colors import Normalize
@@ -28,10 +28,10 @@ METHOD = (
 
 def render(reports: Sequence[AntennaReport]) -> str:
     """A page of its own."""
-    sections = [Section(report.name, [*items(report)]) for report in reports]
+    sections = [PageSection(report.name, [*items(report)]) for report in reports]
     return page.render(
         "The antennas",
-        [Section("Summary", [summary(reports), METHOD]), *sections],
+        [PageSection("Summary", [summary(reports), METHOD]), *sections],
         subtitle=f"Simulated signals, seed {reports[0].seed}",
         headlines=[headline(report, f"Median error: {report.name}") for report in reports],
     )
@@ -46,7 +46,7 @@ def headline(report: AntennaReport, label: str) -> Headline:
     )
 
 
-def summary(reports: Sequence[AntennaReport]) -> Table:
+def summary(reports: Sequence[AntennaReport]) -> PageTable:
     """Each method on each antenna's tones."""
     rows = [
         [report.name, label, *_cells(report, "tones", name), f"{report.operations[name]:,}"]
@@ -54,10 +54,10 @@ def summary(reports: Sequence[AntennaReport]) -> Table:
         for name, label in METHODS.items()
     ]
     caption = f"Elliptical tones at {reports[0].snr_db:g} dB, and multiply-adds for each estimate."
-    return Table(["Antenna", "Method", *_COLUMNS, "operations"], rows, caption, labels=2)
+    return PageTable(["Antenna", "Method", *_COLUMNS, "operations"], rows, caption, labels=2)
 
 
-def scenes(report: AntennaReport) -> Table:
+def scenes(report: AntennaReport) -> PageTable:
     """Each method in each scene."""
     rows = [
         [text, label, f"{report.scenes[scene][name].sources:,}", *_cells(report, scene, name)]
@@ -67,10 +67,10 @@ def scenes(report: AntennaReport) -> Table:
     caption = f"{report.name}, at {report.snr_db:g} dB."
     if report.actual:
         caption += f" The signals came through {', '.join(report.actual)}."
-    return Table(["Sources", "Method", "count", *_COLUMNS], rows, caption, labels=2)
+    return PageTable(["Sources", "Method", "count", *_COLUMNS], rows, caption, labels=2)
 
 
-def items(report: AntennaReport) -> Iterator[str | Table | Picture]:
+def items(report: AntennaReport) -> Iterator[str | PageTable | PagePicture]:
     """All that there is to show of one antenna."""
     from matplotlib.colors import LogNorm, Normalize
 
@@ -99,7 +99,7 @@ def items(report: AntennaReport) -> Iterator[str | Table | Picture]:
         )
     if report.quantisation:
         steps = report.quantisation.median_deg
-        yield Table(
+        yield PageTable(
             [*_STEPS.values()],
             [[f"{steps[step]:.3f}" for step in _STEPS]],
             f"With {report.quantisation.weight_bits}-bit weights: the network's own median error "
@@ -127,7 +127,7 @@ def _cells(report: AntennaReport, scene: str, method: str) -> list[str]:
     return [*errors, *("" if share is None else f"{share:.1%}" for share in shares)]
 
 
-def _against_frequency(bands: list[Band], key: str, caption: str) -> Picture:
+def _against_frequency(bands: list[Band], key: str, caption: str) -> PagePicture:
     megahertz = [sum(band.band_hz) / 2e6 for band in bands]
     with page.figure() as figure:
         axes = figure.subplots()
@@ -148,7 +148,9 @@ def _against_frequency(bands: list[Band], key: str, caption: str) -> Picture:
         return page.embed(figure, caption)
 
 
-def _sky(patches: list[Patch], method: str, key: str, scale: Normalize, caption: str) -> Picture:
+def _sky(
+    patches: list[Patch], method: str, key: str, scale: Normalize, caption: str
+) -> PagePicture:
     from matplotlib.cm import ScalarMappable
 
     colours = ScalarMappable(scale, "cividis" if key.endswith("share") else "viridis")

@@ -71,8 +71,8 @@ def build(
 
     `against` is an earlier report.json, and `vendor` names more folders of vendor reports.
     """
-    cosim = model.read(model.Cosim, run / "cosim" / "cosim.json")
-    hls = model.read(model.Hls, run / "hls" / "hls.json")
+    cosim = model.read(model.CosimFigures, run / "cosim" / "cosim.json")
+    hls = model.read(model.HlsFigures, run / "hls" / "hls.json")
     findings = _vendor_findings(run, vendor)
     results = [model.read(verification.Verification, path) for path in _verification_files(run)]
     model_file = trained.of_run(run).model_file
@@ -113,7 +113,7 @@ def build_network(
 ) -> model.Report:
     """The same report for a network alone, whose HLS project is `hls_folder`."""
     design = [hls_folder] if hls_folder else []
-    hls = model.read(model.Hls, hls_folder / "hls.json") if hls_folder else None
+    hls = model.read(model.HlsFigures, hls_folder / "hls.json") if hls_folder else None
     findings = vendor_folder.collect(design, vendor, design)
     report = _measure(config, model_file, verilog, top, folder, route)
     update = {"name": name, "hls": hls, "network": network_run, "vendor": findings}

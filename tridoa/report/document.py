@@ -15,12 +15,12 @@ from tridoa.report import (
     vendor_tables,
 )
 from tridoa.report.antenna_figures import AntennaReport
-from tridoa.report.model import Cosim, Report
-from tridoa.report.page import Headline, Picture, Section, Table
+from tridoa.report.model import CosimFigures, Report
+from tridoa.report.page import Headline, PagePicture, PageSection, PageTable
 
 HEADLINE_SNR_DB = 15
 NO_VENDOR = "No report from Vivado or Vitis was found: nothing on this page comes from them."
-Item = str | Table | Picture
+Item = str | PageTable | PagePicture
 
 
 def render(report: Report) -> str:
@@ -46,7 +46,7 @@ def render(report: Report) -> str:
     ]
     return page.render(
         report.name,
-        [Section(title, items) for title, items in sections.items() if items],
+        [PageSection(title, items) for title, items in sections.items() if items],
         subtitle=" · ".join(filter(None, subtitle)),
         headlines=[*_headlines(report)],
         failures=report.failures,
@@ -82,7 +82,7 @@ def _headlines(report: Report) -> Iterator[Headline]:
         yield Headline(RESOURCES[name], amount(used), source)
 
 
-def _overview(report: Report) -> list[Table]:
+def _overview(report: Report) -> list[PageTable]:
     return [review_tables.overview(report)] if report.cosim else []
 
 
@@ -100,7 +100,7 @@ def _antennas(report: AntennaReport) -> Iterator[Item]:
     yield antenna_page.METHOD
 
 
-def _accuracy(cosim: Cosim) -> Iterator[Item]:
+def _accuracy(cosim: CosimFigures) -> Iterator[Item]:
     from tridoa.report import plots  # matplotlib is slow to import
 
     if cosim.accuracy:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from tridoa.base.parts import Area, amount
 from tridoa.config.budget import Budget
-from tridoa.hls.estimate import Estimate, Figures
+from tridoa.hls.estimate import Figures, ProjectEstimate
 from tridoa.report.model import Report
-from tridoa.report.page import ABSENT, Table
+from tridoa.report.page import ABSENT, PageTable
 from tridoa.report.vendor.finding import CORE_WITH_VENDOR_NETWORK
 
 
-def table(report: Report, estimate: Estimate) -> Table:
+def table(report: Report, estimate: ProjectEstimate) -> PageTable:
     """Each layer, the project and, for a core, the project inside the rest as Yosys counts it."""
 
     def row(name: str, figures: Figures, rest: Area) -> list[str]:
@@ -33,7 +33,7 @@ def table(report: Report, estimate: Estimate) -> Table:
         held = map(amount, (part.dsp, part.bram36, part.lut, part.lut))
         footer.append([report.part, "", *held, "", ""])
     columns = ["Layer", "Multipliers", "DSP", "BRAM36", "LUT from", "LUT to", "Latency", "Interval"]
-    return Table(columns, rows, caption, footer=footer)
+    return PageTable(columns, rows, caption, footer=footer)
 
 
 def failures(report: Report, budget: Budget) -> Iterator[str]:
@@ -63,7 +63,7 @@ def _subject(report: Report) -> str:
     return "the core with the HLS project" if report.cosim else "the HLS project"
 
 
-def _unmeasured(report: Report) -> Estimate | None:
+def _unmeasured(report: Report) -> ProjectEstimate | None:
     """The estimate, until Vivado has counted the same design."""
     measured = any(
         (each.kind, each.standing) == ("utilisation", "current")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tridoa.config.budget import Budget
 from tridoa.network.fixed_point import Format
-from tridoa.report.page import Table
+from tridoa.report.page import PageTable
 
 
 class _Data(BaseModel):
@@ -71,17 +71,17 @@ class Evaluation(_Data):
     ranges: list[LayerRange] = []
 
 
-def score_table(score: Score) -> Table:
+def score_table(score: Score) -> PageTable:
     """Keras beside the hardware."""
     rows = [["Keras, in float32", f"{score.keras:.4g}"], ["Hardware", f"{score.hardware:.4g}"]]
     caption = f"Against your {score.rows:,} labels: {score.rule}"
-    return Table(["Model", score.heading], rows, caption)
+    return PageTable(["Model", score.heading], rows, caption)
 
 
-def range_table(ranges: list[LayerRange]) -> Table:
+def range_table(ranges: list[LayerRange]) -> PageTable:
     """Each layer's values beside its type."""
     rows = [
         [r.name, str(r.type), f"{r.least:.4g}", f"{r.greatest:.4g}", r.saturated] for r in ranges
     ]
     columns = ["Layer", "Type", "Least", "Greatest", "Saturated"]
-    return Table(columns, rows, "Values on your inputs, before each type clips them", labels=2)
+    return PageTable(columns, rows, "Values on your inputs, before each type clips them", labels=2)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tridoa.base.delimited import reading_text
 from tridoa.base.errors import TridoaError
 from tridoa.base.parts import Area
-from tridoa.hls.estimate import Estimate
+from tridoa.hls.estimate import ProjectEstimate
 from tridoa.report.antenna_figures import AntennaReport
 from tridoa.report.evaluation import Evaluation
 from tridoa.report.vendor.finding import Finding
@@ -96,7 +96,7 @@ class NetworkRun(NetworkCheck, _Regression):
     """The regression of a network on its own."""
 
 
-class Cosim(_Regression):
+class CosimFigures(_Regression):
     """The regression of the whole core: cosim.json."""
 
     format: Literal[1, 2]
@@ -136,7 +136,7 @@ class NetworkLayer(_Data):
     reuse_factor: int | None = None
 
 
-class Hls(_Data):
+class HlsFigures(_Data):
     """What the hls stage proved: hls.json."""
 
     format: Literal[1]
@@ -145,7 +145,7 @@ class Hls(_Data):
     qkeras: QKerasGap
     layers: list[NetworkLayer] = []
     rounding: list[str] = []
-    estimate: Estimate | None = None
+    estimate: ProjectEstimate | None = None
 
 
 class Change(_Data):
@@ -186,8 +186,8 @@ class Report(_Data):
     synthesis: Synthesis
     lint: list[Lint]
     route: Route | None = None
-    hls: Hls | None = None
-    cosim: Cosim | None = None
+    hls: HlsFigures | None = None
+    cosim: CosimFigures | None = None
     antenna: AntennaReport | None = None
     network: NetworkRun | None = None
     evaluation: Evaluation | None = None
@@ -198,7 +198,7 @@ class Report(_Data):
     config: dict[str, Any]
 
     @property
-    def regression(self) -> Cosim | NetworkRun:
+    def regression(self) -> CosimFigures | NetworkRun:
         """Whichever of the two simulations was run."""
         regression = self.cosim or self.network
         if regression is None:
@@ -209,10 +209,10 @@ class Report(_Data):
     def network_check(self) -> NetworkCheck:
         """The network's part of that simulation."""
         regression = self.regression
-        return regression.network if isinstance(regression, Cosim) else regression
+        return regression.network if isinstance(regression, CosimFigures) else regression
 
 
-Stored = TypeVar("Stored", Report, Cosim, Hls, Verification)
+Stored = TypeVar("Stored", Report, CosimFigures, HlsFigures, Verification)
 
 
 def read(kind: type[Stored], path: Path) -> Stored:

@@ -20,7 +20,7 @@ ABSENT = "\N{EN DASH}"
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """Cells are text, already formatted. The first `labels` columns align left, the rest right."""
 
     columns: Sequence[str]
@@ -42,7 +42,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Picture:
+class PagePicture:
     """An embedded figure. Neighbouring ones sit side by side where there is room."""
 
     uri: str
@@ -51,11 +51,11 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     """A heading over paragraphs (plain strings), tables and pictures."""
 
     title: str
-    items: Sequence[str | Table | Picture]
+    items: Sequence[str | PageTable | PagePicture]
 
 
 @dataclass(frozen=True)
@@ -90,17 +90,17 @@ def figure(width_in: float = 5.2, height_in: float = 3.7) -> Iterator[Figure]:
         yield Figure((width_in, height_in), layout="constrained")
 
 
-def embed(drawing: Figure, caption: str) -> Picture:
+def embed(drawing: Figure, caption: str) -> PagePicture:
     """The figure as SVG inside the page. Draw thousands of points with `rasterized=True`."""
     svg = io.BytesIO()
     drawing.savefig(svg, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     uri = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-    return Picture(uri, caption, round(96 * drawing.get_figwidth()))
+    return PagePicture(uri, caption, round(96 * drawing.get_figwidth()))
 
 
 def render(
     title: str,
-    sections: Sequence[Section],
+    sections: Sequence[PageSection],
     *,
     subtitle: str = "",
     headlines: Sequence[Headline] = (),
@@ -112,8 +112,8 @@ def render(
     The verdict goes on to name what is `unchecked`.
     """
     environment = templates()
-    environment.tests["table"] = lambda item: isinstance(item, Table)
-    environment.tests["picture"] = lambda item: isinstance(item, Picture)
+    environment.tests["table"] = lambda item: isinstance(item, PageTable)
+    environment.tests["picture"] = lambda item: isinstance(item, PagePicture)
     environment.tests["unbroken"] = lambda cell: any(len(word) > 24 for word in cell.split())
     return environment.get_template("page.html").render(
         title=title,

@@ -26,7 +26,7 @@ class Cell(NamedTuple):
     error_deg: float
 
 
-def error_against_snr(points: list[Accuracy]) -> page.Picture:
+def error_against_snr(points: list[Accuracy]) -> page.PagePicture:
     """Float, quantised and RTL beside the bound. The curves nearly coincide, so markers nest."""
     snr_db = [at.snr_db for at in points]
     with page.figure() as figure:
@@ -67,7 +67,7 @@ def sky_cells(sky: Sky) -> list[Cell]:
     ]
 
 
-def sky_map(sky: Sky) -> page.Picture:
+def sky_map(sky: Sky) -> page.PagePicture:
     """Error by true direction, in Lambert's equal-area projection about +z."""
     cells = sky_cells(sky)
     edge = max(float(lambert_radius(0)), *(cell.radii[1] for cell in cells))
@@ -95,7 +95,7 @@ def sky_map(sky: Sky) -> page.Picture:
         return page.embed(figure, caption)
 
 
-def layer_ranges(ranges: list[LayerRange]) -> page.Picture:
+def layer_ranges(ranges: list[LayerRange]) -> page.PagePicture:
     """A histogram of each layer's magnitudes, by octave, over the span of its type."""
     with page.figure(9, 1 + 0.5 * len(ranges)) as figure:
         axes = figure.subplots()

@@ -10,9 +10,9 @@ from itertools import groupby
 
 from tridoa.base.parts import RESOURCES, Area, amount
 from tridoa.report import changes
-from tridoa.report.model import Comparison, Cosim, Hls, PaperPoint, Report
-from tridoa.report.page import ABSENT, Table
-from tridoa.synthesis.route import Route, Step
+from tridoa.report.model import Comparison, CosimFigures, HlsFigures, PaperPoint, Report
+from tridoa.report.page import ABSENT, PageTable
+from tridoa.synthesis.route import PathStep, Route
 
 LATENCY_CASES = {"built": "As built", "widest_band": "Worst with peaks", "every_bin": "Every bin"}
 
@@ -33,7 +33,7 @@ def share(used: float, available: float) -> str:
     return f"{100 * used / available:.1f} %" if available else ABSENT
 
 
-def accuracy(cosim: Cosim) -> Table:
+def accuracy(cosim: CosimFigures) -> PageTable:
     """Error against SNR."""
     rows = []
     for at in cosim.accuracy:
@@ -44,7 +44,7 @@ def accuracy(cosim: Cosim) -> Table:
         counts = [f"{at.tones:,}" if at.tones else ABSENT, f"{at.sources:,}"]
         rows.append([f"{at.snr_db:g}", *counts, *errors, ratio, f"{at.rtl_to_float_deg:.4f}"])
     columns = ["SNR (dB)", "Tones", "Valid", "Bound", "Float", "Quantised", "RTL"]
-    return Table(
+    return PageTable(
         [*columns, "RTL / bound", "RTL to float"],
         rows,
         f"RMS error in degrees beside the Cramér-Rao bound; RTL simulated by {cosim.simulator}",
@@ -63,7 +63,7 @@ def paper_point(point: PaperPoint) -> str:
     )
 
 
-def latency(report: Report) -> Table:
+def latency(report: Report) -> PageTable:
     """Latencies and intervals of the whole design."""
     network = report.network_check
     counts: dict[str, float | None] = {}
@@ -82,7 +82,7 @@ def latency(report: Report) -> Table:
     return _clocks("Quantity", counts, report.clock_mhz, caption)
 
 
-def record_latency(cosim: Cosim, clock_mhz: float, *, settings: bool = True) -> Table:
+def record_latency(cosim: CosimFigures, clock_mhz: float, *, settings: bool = True) -> PageTable:
     """An integration's first and last record, as built and under the worst legal settings."""
     rows = []
     for case, at in cosim.latency.items():
@@ -93,10 +93,10 @@ def record_latency(cosim: Cosim, clock_mhz: float, *, settings: bool = True) -> 
     time = f"At {clock_mhz:g} MHz"
     columns = ["Case", *["Settings"] * settings, "Records", "First (clocks)", time]
     caption = f"From the last sample to the first and last record, simulated by {cosim.simulator}"
-    return Table([*columns, "Last (clocks)", time], rows, caption, labels=1 + settings)
+    return PageTable([*columns, "Last (clocks)", time], rows, caption, labels=1 + settings)
 
 
-def layers(hls: Hls) -> Table:
+def layers(hls: HlsFigures) -> PageTable:
     """The network as hls4ml has it."""
     rows = [
         [
@@ -113,25 +113,27 @@ def layers(hls: Hls) -> Table:
         for layer in hls.layers
     ]
     columns = ["Layer", "Shape", "Input", "Weights", "Sum", "Output", "Reuse factor"]
-    return Table(columns, rows, f"The network's layers, from hls4ml {hls.hls4ml}", labels=6)
+    return PageTable(columns, rows, f"The network's layers, from hls4ml {hls.hls4ml}", labels=6)
 
 
-def block_latency(cosim: Cosim, clock_mhz: float) -> Table:
+def block_latency(cosim: CosimFigures, clock_mhz: float) -> PageTable:
     """Latency block by block."""
     caption = f"Latency of each block on one tone, counted in simulation by {cosim.simulator}"
     return _clocks("Block", dict(cosim.block_latency_clocks), clock_mhz, caption)
 
 
-def _clocks(label: str, counts: dict[str, float | None], clock_mhz: float, caption: str) -> Table:
+def _clocks(
+    label: str, counts: dict[str, float | None], clock_mhz: float, caption: str
+) -> PageTable:
     rows = [
         [name, amount(round(clocks, 3)), duration(clocks, clock_mhz)]
         for name, clocks in counts.items()
         if clocks is not None
     ]
-    return Table([label, "Clocks", f"At {clock_mhz:g} MHz"], rows, caption)
+    return PageTable([label, "Clocks", f"At {clock_mhz:g} MHz"], rows, caption)
 
 
-def area(report: Report, *, block_shares: bool = False) -> Table:
+def area(report: Report, *, block_shares: bool = False) -> PageTable:
     """Area of each block, largest first, then the total beside the part and the budget."""
     synthesis, capacity = report.synthesis, report.capacity
     columns = ["Block", *RESOURCES.values()]
@@ -151,7 +153,7 @@ def area(report: Report, *, block_shares: bool = False) -> Table:
         footer[0] += shares(synthesis.total, capacity)
         footer[1:] = [row + [""] * len(RESOURCES) for row in footer[1:]]
     caption = f"Area after synthesis for Xilinx 7-series by {synthesis.tool}"
-    return Table(columns, rows, caption, footer=footer)
+    return PageTable(columns, rows, caption, footer=footer)
 
 
 def _nested(blocks: dict[str, Area], total: Area, depth: int = 0) -> Iterator[tuple[str, Area]]:
@@ -174,14 +176,14 @@ def shares(used: Area, capacity: Area) -> list[str]:
     return list(map(share, astuple(used), astuple(capacity)))
 
 
-def routed_area(route: Route) -> Table:
+def routed_area(route: Route) -> PageTable:
     """What the design takes of the routed device."""
     rows = [
         [name, amount(used), amount(available), share(used, available)]
         for name, (used, available) in route.usage.items()
     ]
     caption = f"Area on {route.device}, with the registers on the ports; {route.tool}"
-    return Table(["Resource", "Used", "Available", "Share"], rows, caption)
+    return PageTable(["Resource", "Used", "Available", "Share"], rows, caption)
 
 
 def cap(route: Route) -> str:
@@ -189,14 +191,14 @@ def cap(route: Route) -> str:
     return f"nextpnr gave {route.uncapped_mhz:g} MHz, but the limit is {route.capped_by}."
 
 
-def arrivals(route: Route) -> Table:
+def arrivals(route: Route) -> PageTable:
     """The longest path into each block."""
     rows = [[block, f"{ns:.2f}"] for block, ns in route.arrival_ns.items()]
     caption = f"Latest arrival at a register of each block, without set-up time; {route.tool}"
-    return Table(["Block", "Arrival (ns)"], rows, caption)
+    return PageTable(["Block", "Arrival (ns)"], rows, caption)
 
 
-def critical_path(route: Route) -> Table:
+def critical_path(route: Route) -> PageTable:
     """The critical path, a row for each block that it crosses."""
     rows = []
     for block, group in groupby(route.critical_path, lambda step: step.block):
@@ -205,25 +207,27 @@ def critical_path(route: Route) -> Table:
         cells = sum(step.delay_ns for step in steps) - wires
         rows.append([block, *map(_signal, (steps[0], steps[-1])), f"{cells:.2f}", f"{wires:.2f}"])
     columns = ["Block", "From", "To", "Logic (ns)", "Routing (ns)"]
-    return Table(columns, rows, f"The critical path; {route.tool}", labels=3)
+    return PageTable(columns, rows, f"The critical path; {route.tool}", labels=3)
 
 
-def _signal(step: Step) -> str:
+def _signal(step: PathStep) -> str:
     """Yosys names a cell after a nearby signal, followed by every cell on the way to it."""
     return re.sub(r"_(TRELLIS_|LUT4|CCU2C|PFUMX|L6MUX|MULT18|DP16KD).*", "", step.name)
 
 
-def tests(report: Report) -> Table:
+def tests(report: Report) -> PageTable:
     """Each cocotb test, failures first, with what it covers."""
     regression = report.regression
     rows = [
         [test.name, test.covers or ABSENT, "passed" if test.passed else "FAILED"]
         for test in sorted(regression.tests, key=lambda test: test.passed)
     ]
-    return Table(["Test", "Covers", "Result"], rows, f"cocotb on {regression.simulator}", labels=3)
+    return PageTable(
+        ["Test", "Covers", "Result"], rows, f"cocotb on {regression.simulator}", labels=3
+    )
 
 
-def checks(report: Report) -> Table:
+def checks(report: Report) -> PageTable:
     """The proofs of the network, and lint."""
     regression, network = report.regression, report.network_check
     rows = []
@@ -250,10 +254,10 @@ def checks(report: Report) -> Table:
         for lint in report.lint
         for finding in lint.findings or ["clean"]
     ]
-    return Table(["Check", "Tool", "Result"], rows, labels=3)
+    return PageTable(["Check", "Tool", "Result"], rows, labels=3)
 
 
-def comparison(comparison: Comparison) -> list[Table | str]:
+def comparison(comparison: Comparison) -> list[PageTable | str]:
     """The figures and the settings that differ between two reports."""
     rows = []
     moved = [change for change in comparison.changes if change.old != change.new]
@@ -271,18 +275,18 @@ def comparison(comparison: Comparison) -> list[Table | str]:
     columns = ["Quantity", "Old", "New", "Change", "Tolerance", "Verdict"]
     same = len(comparison.changes) - len(moved)
     caption = f"Figures since {comparison.against}: {len(moved)} changed, {same} the same"
-    tables: list[Table | str] = [Table(columns, rows, caption) if rows else f"{caption}."]
+    tables: list[PageTable | str] = [PageTable(columns, rows, caption) if rows else f"{caption}."]
     if comparison.settings:
         rows = [[key, *pair] for key, pair in comparison.settings.items()]
-        tables.append(Table(["Setting", "Old", "New"], rows, "Settings that differ", labels=3))
+        tables.append(PageTable(["Setting", "Old", "New"], rows, "Settings that differ", labels=3))
     return tables
 
 
-def settings(report: Report) -> Table:
+def settings(report: Report) -> PageTable:
     """The configuration, a row for each table that bears on the design."""
     rows = [
         [table, ", ".join(f"{key} = {json.dumps(v)}" for key, v in keys.items() if v is not None)]
         for table, keys in report.config.items()
         if isinstance(keys, dict) and (report.cosim or table in {"hls", "budget"})
     ]
-    return Table(["Table", "Settings"], rows, labels=2)
+    return PageTable(["Table", "Settings"], rows, labels=2)

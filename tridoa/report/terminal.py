@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from tridoa.report import antenna_page, estimates, evaluation, review_tables, tables, vendor_tables
 from tridoa.report.model import Report
-from tridoa.report.page import Table
+from tridoa.report.page import PageTable
 from tridoa.report.vendor.finding import Finding
 
 
 def summary(report: Report) -> str:
     """The main figures. The reasons for a failure are `verdict.enforce`'s to give."""
-    shown: list[Table | str] = [tables.accuracy(report.cosim)] if report.cosim else []
+    shown: list[PageTable | str] = [tables.accuracy(report.cosim)] if report.cosim else []
     if report.antenna:
         shown.append(antenna_page.scenes(report.antenna))
     if report.evaluation and report.evaluation.score:
@@ -62,7 +62,7 @@ def vendor_summary(findings: Sequence[Finding]) -> str:
     return _text(vendor_tables.tables(findings))
 
 
-def _text(shown: Sequence[Table | str]) -> str:
+def _text(shown: Sequence[PageTable | str]) -> str:
     return "\n\n".join(
         each if isinstance(each, str) else f"{each.caption}\n{each.text()}" for each in shown
     )

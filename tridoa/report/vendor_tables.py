@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tridoa.base.parts import RESOURCES, amount
-from tridoa.report.page import ABSENT, Table
+from tridoa.report.page import ABSENT, PageTable
 from tridoa.report.tables import amounts, shares
 from tridoa.report.vendor.finding import Finding
 
@@ -16,7 +16,7 @@ STANDINGS = {
 }
 
 
-def tables(findings: Sequence[Finding]) -> list[Table]:
+def tables(findings: Sequence[Finding]) -> list[PageTable]:
     """The list of reports, then a table for each kind. A row opens with its report's number."""
     listed = []
     rows: dict[str, list[list[str]]] = {
@@ -33,26 +33,26 @@ def tables(findings: Sequence[Finding]) -> list[Table]:
             rows[each.kind] += _details(each)
     clocks = ["Latency (clocks)", "Interval (clocks)"]
     every = [
-        Table(["#", "Report", "Tool", "Standing"], listed, "Vendor reports", labels=4),
-        Table(
+        PageTable(["#", "Report", "Tool", "Standing"], listed, "Vendor reports", labels=4),
+        PageTable(
             ["#", "Design", "Part", *RESOURCES.values(), *clocks, "Fmax (MHz)"],
             rows["estimate"],
             "Estimates of C synthesis, which are not measurements",
             labels=3,
         ),
-        Table(
+        PageTable(
             ["#", "Design", "Result", *clocks],
             rows["cosim"],
             "Counted in the vendor's C/RTL co-simulation",
             labels=3,
         ),
-        Table(
+        PageTable(
             ["#", "Design", "Part", "State", *RESOURCES.values()],
             rows["utilisation"],
             "Area measured by Vivado",
             labels=4,
         ),
-        Table(
+        PageTable(
             [
                 "#",
                 "Design",

@@ -16,10 +16,10 @@ def bound_deg(
     average: int = 1,
     response: Response = None,
 ) -> Floats:
-    """The least RMS great-circle error (records, sources) of an unbiased estimator.
+    """The least RMS great-circle error (integrations, sources) of an unbiased estimator.
 
-    `noise` is white, RMS per channel: a scalar, (records,) or (records, sources). Each wave is
-    taken alone, with its polarisation unknown and all of its bandwidth used. A tone has the
+    `noise` is white, RMS per channel: a scalar, (integrations,) or (integrations, sources). Each
+    wave is taken alone, with its polarisation unknown and all of its bandwidth used. A tone has the
     deterministic bound, and any other wave the stochastic one. A linear tone gives infinity.
     """
     level = np.asarray(noise, np.float64)

@@ -1,12 +1,12 @@
 """The synthetic sky: incoherent plane waves, as three co-located antennas and their ADCs see them.
 
-    waves = draw(rng, 1000, axial_ratio=1.0)            # one circular tone in each record
+    waves = draw(rng, 1000, axial_ratio=1.0)            # one circular tone in each integration
     waves, noise = random_level(rng, waves, snr_db=15)
     counts = digitise(render(rng, waves, 4096, noise=noise))
 
 Frequencies are in cycles per sample, and amplitudes and noise in ADC counts. A value given for
-the waves may be a scalar, one per record (records,), or anything else that broadcasts to
-(records, sources), such as (1, sources).
+the waves may be a scalar, one per integration (integrations,), or anything else that broadcasts to
+(integrations, sources), such as (1, sources).
 """
 
 from __future__ import annotations
@@ -45,15 +45,15 @@ class Directional:
         return self.first_hz + frequency_cycles * self.sample_rate_hz
 
 
-# voltages = response @ field. None for ideal antennas, a matrix (3, 3), one per record
-# (records, 3, 3), a function from frequencies in cycles per sample (...) to (..., 3, 3), or a
+# voltages = response @ field. None for ideal antennas, a matrix (3, 3), one per integration
+# (integrations, 3, 3), a function from frequencies in cycles per sample (...) to (..., 3, 3), or a
 # pattern.
 Response = NDArray[Any] | Callable[[Floats], Complexes] | Directional | None
 
 
 @dataclass(frozen=True)
 class Waves:
-    """Plane waves. Every array is (records, sources), and `toward` has x, y, z after that.
+    """Plane waves. Every array is (integrations, sources), and `toward` has x, y, z after that.
 
     A fully polarised line is a steady tone. Any other wave is Gaussian: a line takes a new
     field in each frame, and a wave with a bandwidth is noise with a flat spectrum.
@@ -71,11 +71,11 @@ class Waves:
     def __len__(self) -> int:
         return len(self.toward)
 
-    def __getitem__(self, records: slice | NDArray[Any]) -> Waves:
-        return Waves(*(getattr(self, field.name)[records] for field in fields(self)))
+    def __getitem__(self, integrations: slice | NDArray[Any]) -> Waves:
+        return Waves(*(getattr(self, field.name)[integrations] for field in fields(self)))
 
     def scaled(self, gain: Floats) -> Waves:
-        """The same waves, with each record's amplitudes multiplied by its gain."""
+        """The same waves, with each integration's amplitudes multiplied by its gain."""
         return replace(self, amplitude=self.amplitude * gain[:, None])
 
     @property
@@ -114,7 +114,7 @@ class Waves:
 
 def draw(
     rng: np.random.Generator,
-    records: int,
+    integrations: int,
     sources: int = 1,
     *,
     toward: ArrayLike | None = None,
@@ -129,13 +129,13 @@ def draw(
 ) -> Waves:
     """Draw whatever the caller leaves open.
 
-    Directions are uniform over the upper hemisphere; `toward` may be (3,), (records, 3) or
-    (records, sources, 3). Each source has its own slice of the band, in rising order, and keeps a
-    tenth of it clear on either side of a neighbour. Axial ratios are uniform from
+    Directions are uniform over the upper hemisphere; `toward` may be (3,), (integrations, 3) or
+    (integrations, sources, 3). Each source has its own slice of the band, in rising order, and
+    keeps a tenth of it clear on either side of a neighbour. Axial ratios are uniform from
     `min_axial_ratio` to 1, of either hand; `circularity`, that of the polarised part, is another
     way to fix them.
     """
-    shape = (records, sources)
+    shape = (integrations, sources)
 
     def spread(value: ArrayLike, *tail: int) -> Floats:
         array = np.asarray(value, np.float64)
@@ -172,7 +172,7 @@ def draw(
 def response_at(
     response: Response, frequency_cycles: Floats, toward: Floats | None = None
 ) -> Complexes:
-    """The response as matrices that broadcast against frequencies (records, k)."""
+    """The response as matrices that broadcast against frequencies (integrations, k)."""
     if isinstance(response, Directional):
         assert toward is not None
         return response.pattern.response(toward, response.radio_hz(frequency_cycles))
@@ -190,7 +190,7 @@ def power(waves: Waves, response: Response = None) -> Floats:
 
 
 def noise_for_snr(waves: Waves, snr_db: ArrayLike, response: Response = None) -> Floats:
-    """RMS noise per channel (records,) that puts each record's waves, together, at this SNR."""
+    """RMS noise per channel (integrations,) that puts the waves of each, together, at this SNR."""
     noise: Floats = np.sqrt(power(waves, response).sum(1) / 3 / 10 ** (np.asarray(snr_db) / 10))
     return noise
 
@@ -202,7 +202,7 @@ def random_level(
     response: Response = None,
     adc: Instrument = DEFAULT_ADC,
 ) -> tuple[Waves, Floats]:
-    """Scale each record to a level, log-uniform between 2 steps of noise and clipping.
+    """Scale each integration to a level, log-uniform between 2 steps of noise and clipping.
 
     Returns the scaled waves and their noise. Where the ADC has no room for both limits, the
     level is the highest that does not clip.
@@ -242,10 +242,11 @@ def render(
     response: Response = None,
     dtype: DTypeLike = np.float32,
 ) -> NDArray[np.floating]:
-    """Antenna voltages (records, average * frame_length, 3), in counts but not yet rounded.
+    """Antenna voltages (integrations, average * frame_length, 3), in counts but not yet rounded.
 
-    `noise` is RMS per channel: a scalar, (records,) or (records, 3). With `fall_db` it sets the
-    density at the top of the band, and the `background` rises from there towards the bottom.
+    `noise` is RMS per channel: a scalar, (integrations,) or (integrations, 3). With `fall_db` it
+    sets the density at the top of the band, and the `background` rises from there towards the
+    bottom.
     """
     samples = _lines(rng, waves, frame_length, average, response, dtype)
     length = samples.shape[1]
@@ -263,7 +264,7 @@ def render(
 
 
 def digitise(samples: NDArray[np.floating], adc: Instrument = DEFAULT_ADC) -> NDArray[np.int16]:
-    """Round and clip as the ADC does, and join the records into one capture (n, 3)."""
+    """Round and clip as the ADC does, and join the integrations into one capture (n, 3)."""
     counts: NDArray[np.floating] = samples.reshape(-1, 3) * 2.0**-adc.adc_shift
     low, high = (rail >> adc.adc_shift for rail in adc.rails)
     np.clip(np.rint(counts, out=counts), low, high, out=counts)
@@ -284,11 +285,11 @@ def _lines(
     dtype: DTypeLike,
 ) -> NDArray[np.floating]:
     """The waves that have no bandwidth."""
-    records, sources = waves.amplitude.shape
+    integrations, sources = waves.amplitude.shape
     frequency = waves.frequency_cycles
     modes = response_at(response, frequency, waves.toward) @ waves.modes
     modes *= (waves.bandwidth_cycles == 0)[..., None, None]
-    envelope = _gaussian(rng, records, average, sources, 2, 1)
+    envelope = _gaussian(rng, integrations, average, sources, 2, 1)
     envelope = np.where(waves.steady[:, None, :, None, None], 1, envelope)
     voltage = (modes[:, None] @ envelope)[..., 0]
 
@@ -298,30 +299,30 @@ def _lines(
     coarse = 2 * np.pi * frequency[:, None, None] * starts
     fine = np.exp(2j * np.pi * frequency[..., None] * np.arange(step))
     runs = (fine[:, None, ..., None] * voltage[..., None, :]).reshape(
-        records, average, sources, 3 * step
+        integrations, average, sources, 3 * step
     )
     left = np.concatenate([np.cos(coarse), -np.sin(coarse)], -1).astype(dtype)
     right = np.concatenate([runs.real, runs.imag], -2).astype(dtype)
-    samples: NDArray[np.floating] = (left @ right).reshape(records, average * frame_length, 3)
+    samples: NDArray[np.floating] = (left @ right).reshape(integrations, average * frame_length, 3)
     return samples
 
 
 def _burst_spectrum(
     rng: np.random.Generator, waves: Waves, length: int, response: Response
 ) -> NDArray[np.complex64]:
-    """The spectrum, over a whole record, of the waves that have a bandwidth."""
+    """The spectrum, over a whole integration, of the waves that have a bandwidth."""
     spectrum = np.zeros((len(waves), length // 2 + 1, 3), np.complex64)
     modes = waves.modes
-    for record, source in np.argwhere(waves.bandwidth_cycles):
-        centre = waves.frequency_cycles[record, source] * length
-        width = max(waves.bandwidth_cycles[record, source] * length, 1)
+    for integration, source in np.argwhere(waves.bandwidth_cycles):
+        centre = waves.frequency_cycles[integration, source] * length
+        width = max(waves.bandwidth_cycles[integration, source] * length, 1)
         edges = np.ceil([centre - width / 2, centre + width / 2 - 1]).astype(int)
         first, last = np.clip(edges, 1, (length - 1) // 2)
         bins = np.arange(first, last + 1)
-        field = _gaussian(rng, len(bins), 2) @ modes[record, source].T
-        matrices = response_at(response, bins[None] / length, waves.toward[record, source])
+        field = _gaussian(rng, len(bins), 2) @ modes[integration, source].T
+        matrices = response_at(response, bins[None] / length, waves.toward[integration, source])
         if matrices.ndim == 4:
-            matrices = matrices[record if isinstance(response, np.ndarray) else 0]
+            matrices = matrices[integration if isinstance(response, np.ndarray) else 0]
         voltage = np.einsum("...ij,...j->...i", matrices, field)
-        spectrum[record, first : last + 1] += voltage * (length / 2 / np.sqrt(len(bins)))
+        spectrum[integration, first : last + 1] += voltage * (length / 2 / np.sqrt(len(bins)))
     return spectrum

@@ -23,7 +23,7 @@ from tridoa.base.progress import log, task
 from tridoa.config import Config
 from tridoa.config.budget import Budget
 from tridoa.sweep import document, measure, space, workers
-from tridoa.sweep.front import DEFAULT_SNR_DB, SNR_LEVELS_DB, Measured, Point, Sweep
+from tridoa.sweep.front import DEFAULT_SNR_DB, SNR_LEVELS_DB, DesignPoint, Measured, Sweep
 
 __all__ = ["Measured", "Point", "Sweep", "sweep"]
 
@@ -80,11 +80,11 @@ def sweep(
 
 def _plan(
     base: Config, choices: list[dict[str, Any]], folder: Path
-) -> tuple[list[Point], dict[int, tuple[Config, str]]]:
+) -> tuple[list[DesignPoint], dict[int, tuple[Config, str]]]:
     """The points, with what is known of them, and the configuration and key of each other one."""
     points, missing = [], {}
     for index, choice in enumerate(choices):
-        point = Point(number=index + 1, settings=choice)
+        point = DesignPoint(number=index + 1, settings=choice)
         points.append(point)
         try:
             config = space.applied(base, choice)
@@ -122,12 +122,12 @@ def _tables(config: Config) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def _fail(point: Point, error: TridoaError) -> None:
+def _fail(point: DesignPoint, error: TridoaError) -> None:
     point.failure = str(error)
     log.warning("point %d (%s) failed: %s", point.number, point.label, error)
 
 
-def _store(folder: Path, point: Point, key: str) -> None:
+def _store(folder: Path, point: DesignPoint, key: str) -> None:
     assert point.folder and point.config and point.measured
     with output_folder(folder / point.folder, job="point", key=key) as staging:
         (staging / POINT_CONFIG).write_text(tomli_w.dumps(point.config), encoding="utf-8")

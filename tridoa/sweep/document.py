@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tridoa.base.parts import RESOURCES, amount
 from tridoa.report import page
-from tridoa.sweep.front import SNR_LEVELS_DB, Measured, Point, Sweep, beats, shown
+from tridoa.sweep.front import SNR_LEVELS_DB, DesignPoint, Measured, Sweep, beats, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 _LABEL_ROOM = 0.035  # numbers closer than this share of the axes are written as one list
 
 
-def _measured(sweep: Sweep) -> list[tuple[Point, Measured]]:
+def _measured(sweep: Sweep) -> list[tuple[DesignPoint, Measured]]:
     return [(point, point.measured) for point in sweep.points if point.measured]
 
 
-def table(sweep: Sweep) -> page.Table:
+def table(sweep: Sweep) -> page.PageTable:
     """Every measured point with its settings. A star marks the front, and ! a missed limit."""
     keys = list(sweep.points[0].settings)
     rows = []
@@ -51,7 +51,7 @@ def table(sweep: Sweep) -> page.Table:
         "RMS error in degrees at each SNR, tones missed, area and latency. * is on the front, and "
         "! misses its budget or its part."
     )
-    return page.Table(columns, rows, caption, labels=1 + len(keys))
+    return page.PageTable(columns, rows, caption, labels=1 + len(keys))
 
 
 def render(sweep: Sweep, picture_file: Path) -> str:
@@ -61,11 +61,13 @@ def render(sweep: Sweep, picture_file: Path) -> str:
         files = [[str(point.number), f"{point.folder}/tridoa.toml"] for point, _ in measured]
         reuse = "Build one in full with tridoa run --config FILE."
         sections = [
-            page.Section(
+            page.PageSection(
                 "Pareto front", [*_plots(sweep, picture_file), table(sweep), *sweep.misses]
             ),
-            page.Section("Method", _method(sweep, measured[0][1])),
-            page.Section("Configurations", [page.Table(["Point", "File"], files, reuse, labels=2)]),
+            page.PageSection("Method", _method(sweep, measured[0][1])),
+            page.PageSection(
+                "Configurations", [page.PageTable(["Point", "File"], files, reuse, labels=2)]
+            ),
         ]
     front = sum(point.on_front for point in sweep.points)
     return page.render(
@@ -91,7 +93,7 @@ def _method(sweep: Sweep, sample: Measured) -> list[str]:
     ]
 
 
-def _plots(sweep: Sweep, file: Path) -> list[page.Picture]:
+def _plots(sweep: Sweep, file: Path) -> list[page.PagePicture]:
     """Both views in the file, and one picture of each for the page, where they can stack."""
     with page.figure(9.6, 3.9) as both:
         for view, axes in enumerate(both.subplots(1, 2), 1):
@@ -144,7 +146,9 @@ def _plain_ticks(axes: Axes) -> None:
     axes.yaxis.set_major_formatter("{x:g}")
 
 
-def _number(axes: Axes, spots: list[tuple[Point, tuple[float, float]]], *, below: bool) -> None:
+def _number(
+    axes: Axes, spots: list[tuple[DesignPoint, tuple[float, float]]], *, below: bool
+) -> None:
     """Write the points' numbers. Below and to the left of the front there is nothing to hide."""
     offset, side = ((-6, -7), "right") if below else ((6, 4), "left")
     axes.autoscale_view()

@@ -17,7 +17,7 @@ SNR_LEVELS_DB = (15, 30, 60)
 DEFAULT_SNR_DB = 30  # where the noise and the default network add about as much error
 
 
-class Accuracy(BaseModel):
+class PointAccuracy(BaseModel):
     """The integer model against the truth. The RMS figures are over the tones that it found.
 
     Through a pattern, only valid rows count as found, and there is no bound.
@@ -34,7 +34,7 @@ class Measured(BaseModel):
     """The figures of one configuration, and the tools that they came from."""
 
     format: Literal[1] = 1
-    accuracy: list[Accuracy]
+    accuracy: list[PointAccuracy]
     area: Area
     synthesiser: str
     latency_clocks: int
@@ -58,11 +58,11 @@ class Measured(BaseModel):
         if budget.latency_clocks is not None and self.latency_clocks > budget.latency_clocks:
             yield f"{self.latency_clocks:,} clocks against {budget.latency_clocks:,} (budget)"
 
-    def at(self, snr_db: int) -> Accuracy:
+    def at(self, snr_db: int) -> PointAccuracy:
         return next(level for level in self.accuracy if level.snr_db == snr_db)
 
 
-class Point(BaseModel):
+class DesignPoint(BaseModel):
     """Either `measured` or `failure` is set. `folder`, in the sweep's, has its tridoa.toml."""
 
     number: int
@@ -86,10 +86,10 @@ class Sweep(BaseModel):
     generator: str
     part: str
     snr_db: int
-    points: list[Point]
+    points: list[DesignPoint]
 
     @classmethod
-    def of(cls, generator: str, part: str, snr_db: int, points: list[Point]) -> Sweep:
+    def of(cls, generator: str, part: str, snr_db: int, points: list[DesignPoint]) -> Sweep:
         """Mark the front and the misses. A part of unknown size yields to the default part."""
         part = part if parts.capacity(part) else Hls().part
         sweep = cls(generator=generator, part=part, snr_db=snr_db, points=points)

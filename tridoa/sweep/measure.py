@@ -19,7 +19,7 @@ from tridoa.sky import scoring, synthetic
 from tridoa.sky.bound import bound_deg
 from tridoa.sky.model import model_of
 from tridoa.sky.receiver import Receiver
-from tridoa.sweep.front import SNR_LEVELS_DB, Accuracy, Measured
+from tridoa.sweep.front import SNR_LEVELS_DB, Measured, PointAccuracy
 from tridoa.synthesis import xilinx
 
 TONES = 1000  # at each level
@@ -73,7 +73,7 @@ def _scored(config: Config, networks: trained.Trained) -> Config:
     return networks.configured(plain.replace(instrument=instrument))
 
 
-def accuracy(locator: Locator, snr_db: int, seed: int, tones: int = TONES) -> Accuracy:
+def accuracy(locator: Locator, snr_db: int, seed: int, tones: int = TONES) -> PointAccuracy:
     """One tone a frame. Every point with the same frame length gets the very same samples."""
     rng, length = np.random.default_rng([seed, snr_db]), locator.config.core.frame_length
     receiver = Receiver.of(locator.config)
@@ -96,7 +96,7 @@ def accuracy(locator: Locator, snr_db: int, seed: int, tones: int = TONES) -> Ac
     error, bound = np.concatenate(errors), np.concatenate(bounds)
     if not len(error):
         raise TridoaError(f"the core found none of {tones} tones at {snr_db} dB")
-    return Accuracy(
+    return PointAccuracy(
         snr_db=snr_db,
         tones=tones,
         found=len(error),

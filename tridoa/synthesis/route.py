@@ -38,7 +38,7 @@ _ADDED = "$nextpnr"  # cells that it puts in carry chains, whose names tell no b
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     """A net or a cell on the critical path. `kind` is nextpnr's: clk-to-q, logic, routing..."""
 
     kind: str
@@ -61,7 +61,7 @@ class Route:
     seed: int
     fmax_mhz: float | None = None
     critical_block: str | None = None
-    critical_path: list[Step] = field(default_factory=list)
+    critical_path: list[PathStep] = field(default_factory=list)
     arrival_ns: dict[str, float] = field(default_factory=dict)
     usage: dict[str, tuple[int, int]] = field(default_factory=dict)
     fault: str | None = None
@@ -171,12 +171,12 @@ def read_timing(timing: dict[str, Any], blocks: list[str], seed: int) -> Route:
         raise TridoaError("nextpnr found no path from register to register to time")
     clock, speed = min(timing["fmax"].items(), key=lambda item: item[1]["achieved"])
     paths = [p for p in timing["critical_paths"] if clock in p["from"] and clock in p["to"]]
-    steps: list[Step] = []
+    steps: list[PathStep] = []
     for step in paths[0]["path"]:
         cell = step["to"]["cell"]
         block = steps[-1].block if steps and cell.startswith(_ADDED) else block_of(cell)
         name = (step.get("net") or cell).removeprefix(f"{_INSTANCE}.")
-        steps.append(Step(step["type"], block, name, round(step["delay"], 3)))
+        steps.append(PathStep(step["type"], block, name, round(step["delay"], 3)))
     block = max(
         dict.fromkeys(step.block for step in steps),
         key=lambda name: sum(step.delay_ns for step in steps if step.block == name),
