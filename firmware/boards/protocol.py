@@ -1,4 +1,4 @@
-"""The serial link, as both its ends know it. docs/board.md has the same in words.
+"""The serial link, as both its ends know it. It has 8 data bits, no parity and one stop bit.
 
 The host asks and the board answers, one packet at a time. A packet is little-endian 32-bit words
 and their CRC-32, framed as in SLIP (RFC 1055). Every request may be repeated without harm, so the

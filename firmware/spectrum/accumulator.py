@@ -1,4 +1,9 @@
-"""Sums each bin's 3x3 spectral matrix over an integration, in block floating point."""
+"""Sums each bin's 3x3 spectral matrix over an integration, in block floating point.
+
+A matrix is nine mantissas and an exponent, and an entry is mantissa * 4^exponent. A bin's parts are
+scaled and rounded before they are multiplied, so one frame's matrix keeps its rank. Products are
+rounded against the frame's number with its bits reversed, so that a steady tone's errors cancel.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,21 @@
-"""A radix-2^2 FFT of three real channels, at one sample a clock. docs/signal-chain.md explains it.
+"""A radix-2^2 FFT of three real channels, at one sample a clock.
 
 Each butterfly halves the real block. Its sums stay real; its differences hold the odd bins, half
 of which mirror the others, and so fold into a complex block of as many words.
+
+Each channel has one lane, on which a complex number takes two clocks, so no channel's rounding
+reaches another. L differences d fold into the points d[n] + j d[n + L/2], a "newborn" block, which
+the butterfly reads from its RAM in that order at no cost. Complex blocks go on as in any radix-2^2
+FFT. A block born at the first butterfly of a pair needs a turn of 45 degrees before the second,
+where there is no multiplier. The adder gives 1 + j, and the multiplier before the pair has already
+scaled those words by the root of 1/2. The one after the pair takes that scale off the others.
+
+After log2(N) - 1 butterflies the frame is N/2 points, one every second clock. The first is not a
+bin, and bin 0 is left blank. All even bins come before the odd ones. Some are conjugated, which the
+accumulator undoes, and each has a phase that its three channels share, which no matrix can see.
+
+Each twiddle stage has a gain of about 0.62, so noise grows a little from stage to stage, and later
+roundings matter less. In all, powers are scaled by a power of two.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""The widths and scalings of the front end, declared once for hardware and model."""
+"""The widths and scalings of the front end, declared once for hardware and model.
+
+Each width follows from the largest value that any samples can give, so nothing saturates or wraps.
+A word of more than 25 bits takes two DSP48s for each of its twiddle products.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Multiplies each frame by the window, whose shape tridoa/estimator/window.py gives."""
+"""Multiplies each frame by the window, whose shape tridoa/estimator/window.py gives.
+
+Only its second differences are stored, which need few bits, and they are summed twice.
+"""
 
 from __future__ import annotations
 

@@ -4,33 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
-from amaranth.hdl import Fragment
 
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
-from tridoa.firmware import links
-from tridoa.firmware.spectrum import accumulator, capacity, formats, twiddle
-from tridoa.firmware.spectrum.fft import Fft
-from tridoa.firmware.spectrum.window import Window
+from tridoa.firmware.spectrum import capacity
 
 PAGE = (Path(__file__).parents[2] / "docs/signal-chain.md").read_text(encoding="utf-8")
-
-
-def test_the_word_widths():
-    window, fft = Window(Config()), Fft(Config())
-    for block in (window, fft):
-        Fragment.get(block, None)  # or Amaranth warns that it was never used
-    widths = {
-        "window": len(window.o.payload[0]),
-        **{name: len(stage.o.words[0]) for name, stage in fft.stages.items()},
-        "coefficient": twiddle.FACTOR.width,
-        "factor": accumulator.FACTOR.width,
-        "mantissa": formats.MANTISSA_BITS,
-        "exponent": formats.EXPONENT_BITS,
-        "matrix": links.MATRIX.size,
-    }
-    listed = re.findall(r"(?m)^\| `(\w+)`[^|]* \| (\d+) \|$", PAGE)
-    assert [(name, int(bits)) for name, bits in listed] == list(widths.items())
 
 
 def test_the_ram_of_long_frames():

@@ -1,4 +1,12 @@
-"""The frequencies at which a response was measured, and how fast that knowledge fades outside."""
+"""The frequencies at which a response was measured, and how fast that knowledge fades outside.
+
+At a distance d from the nearest edge, each channel's gain and phase are unsure by three terms:
+
+- a slope that the span cannot rule out. One frequency f cannot tell a delay from a phase, so there
+  it is the larger of 2 d / f and the phase of 20 ns;
+- as much as the response bends within d inside the edge;
+- (2 d / F)^2, where F is the highest frequency measured, for what may lie out of sight.
+"""
 
 from __future__ import annotations
 

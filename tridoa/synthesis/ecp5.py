@@ -1,6 +1,10 @@
 """Synthesis for the ECP5, with registers moved into its multipliers and block RAMs.
 
 Yosys leaves them outside, where either block and its wires take some 7 ns.
+
+A product wider than 18 bits is split, with a register between its parts and their sum, and a deep
+RAM is made of narrow blocks of its whole depth, with no multiplexer behind them. A test simulates
+the result beside its source, on our own models of the two blocks. It has not run on a board.
 """
 
 from __future__ import annotations

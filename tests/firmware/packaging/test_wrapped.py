@@ -38,6 +38,15 @@ int spoil_a_band(const tridoa_device *device) {
     return tridoa_calibrate(device, &band, 1);
 }
 """
+# What the walk-through leaves to its reader. Its tridoa_attach becomes `attach`.
+READERS_PART = r"""
+#include "tridoa_driver.h"
+int used;
+void attach(tridoa_device *device, volatile void *bench) { *device = *(tridoa_device *)bench; }
+void dma_reset_and_arm(void) {}
+void cache_invalidate(const void *bytes, size_t size) { (void)bytes, (void)size; }
+void use(const tridoa_source *source) { used += source->valid; }
+"""
 CONFIG = """
 core = {frame_length = 256, max_sources = 1}
 instrument = {hemisphere = [0.3, 0, -1], band_hz = [1e6, 35e6]}
@@ -52,7 +61,10 @@ def test_the_wrapper_at_unrelated_clocks_and_the_driver_on_its_bus(
     skew = np.random.default_rng(1).normal(0, 0.1, (3, 3, 3, 2)).view(complex)[..., 0]
     Path("antennas.toml").write_text(Antennas(np.array([9e6, 20e6]), np.eye(3) + skew).to_toml())
     Path("tridoa.toml").write_text(CONFIG)
-    Path("misuse.c").write_text(MISUSE)
+    Path("misuse.c").write_text(MISUSE + READERS_PART)
+    page = (Path(__file__).parents[3] / "docs/tutorial-core.md").read_text()
+    example = "".join(re.findall(r"(?s)```c\n(.*?)```", page))
+    Path("page.c").write_text("#define tridoa_attach attach\n" + example)
     assert main(["export", "antennas.toml", "--output", "setup.c"]) == 0
     # With no C library at all, any call to one would fail to link.
     alone = [
@@ -63,7 +75,7 @@ def test_the_wrapper_at_unrelated_clocks_and_the_driver_on_its_bus(
         "-nostdlib",
         "-Wl,-z,defs",
     ]
-    sources = ["setup.c", "misuse.c", *firmware.glob("*.c")]
+    sources = ["setup.c", "misuse.c", "page.c", *firmware.glob("*.c")]
     command = ["gcc", *STRICT, *alone, "-shared", "-fPIC", f"-I{firmware}", "-o", "driver.so"]
     subprocess.run([*command, *sources], check=True)
 
@@ -74,7 +86,7 @@ def test_the_wrapper_at_unrelated_clocks_and_the_driver_on_its_bus(
     cases = runner.build("tridoa_ip", texts, optimise=False).run(
         "wrapped_bench", tmp_path / "run", environment=environment | {"DRIVER": "../driver.so"}
     )
-    assert [case.failure for case in cases] == [None] * 5
+    assert [case.failure for case in cases] == [None] * 6
 
 
 def test_the_header_serves_c_and_cpp_and_the_first_releases_names(firmware, tmp_path):
@@ -112,14 +124,6 @@ def test_a_setup_for_another_core_does_not_compile(config, firmware):
 def test_a_name_that_is_not_one_is_refused(config, name):
     with pytest.raises(TridoaError, match="cannot be a name in C"):
         c_files.setup(Settings.of(config), name)
-
-
-def test_the_manuals_example_compiles(firmware):
-    page = (Path(__file__).parents[3] / "docs/tutorial-core.md").read_text()
-    example = "".join(re.findall(r"```c\n(.*?)```", page, re.DOTALL))
-    assert "tridoa_restore" in example
-    command = ["gcc", *STRICT, "-fsyntax-only", f"-I{firmware}", "-x", "c", "-"]
-    subprocess.run(command, input=example, text=True, check=True)
 
 
 def test_a_background_is_exported_only_at_the_cores_rate(tmp_path, monkeypatch, capsys):

@@ -138,10 +138,8 @@ class Source(ctypes.Structure):
     )
 
 
-@cocotb.test
-async def c_driver(dut):
-    board = Board(dut, 8000, 5000, 5000)
-    await board.reset()
+def driver(board):
+    """The compiled C, and a function that calls it with a device on the board's bus."""
     library = ctypes.CDLL(str(Path(os.environ["DRIVER"])))
     word, pointer = ctypes.c_uint32, ctypes.c_void_p
     read_type = ctypes.CFUNCTYPE(word, pointer, word)
@@ -155,12 +153,38 @@ async def c_driver(dut):
     async def write(_, offset, value):
         await board.bus.write_dword(offset, value)
 
-    callbacks = read_type(read), write_type(write)
-    device = (pointer * 3)(*(ctypes.cast(each, pointer) for each in callbacks))
+    board.callbacks = read_type(read), write_type(write)  # C holds no reference to them
+    device = (pointer * 3)(*(ctypes.cast(each, pointer) for each in board.callbacks))
 
     async def call(name, *arguments, gives=0):
         function = getattr(library, name)
         equal(f"result of {name}", await bridge(lambda: function(device, *arguments))(), gives)
+
+    return library, call
+
+
+@cocotb.test
+async def walk_through(dut):
+    board = Board(dut, 8000, 5000, 5000)
+    await board.reset()
+    library, call = driver(board)
+    await call("start")
+    await board.write("packet_timeout", 500)  # in place of 10 ms
+    await board.feed(board.tones(3))
+    stream = b"junk" + b"".join(await board.packets())
+    equal("take", library.take(stream, ctypes.c_size_t(len(stream))), 0)
+    equal("valid sources", ctypes.c_int.in_dll(library, "used").value, 3)
+    equal("a stale buffer", library.take(stream, ctypes.c_size_t(len(stream))), -7)
+    faults = ctypes.c_uint32(1)
+    equal("mend", await bridge(lambda: library.mend(ctypes.byref(faults)))(), 0)
+    equal("faults, ready", [faults.value, await board.read("ready")], [0, 1])
+
+
+@cocotb.test
+async def c_driver(dut):
+    board = Board(dut, 8000, 5000, 5000)
+    await board.reset()
+    library, call = driver(board)
 
     async def same_as_the_model(settings, epoch, counts, time, pulse=None):
         await board.feed(counts, pulse)
