@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tridoa.base.kernel import kernel
 from tridoa.config import Config
 from tridoa.estimator import spurs, threshold
 from tridoa.estimator.job import FLOAT_WORDS, JOB_WORDS
@@ -17,6 +18,8 @@ from tridoa.firmware.parameters import Parameters
 from tridoa.firmware.spectrum.formats import log2
 
 Array = NDArray[Any]
+EVERY_BIN = 0  # in place of the most sources that an integration may have
+BIN, FLOOR = JOB_WORDS.index("bin"), level_model.Levels._fields.index("floor")
 
 
 class Jobs(NamedTuple):
@@ -40,40 +43,20 @@ class IntegerDetector:
     def __init__(self, config: Config, settings: Parameters) -> None:
         length = config.core.frame_length
         self.config, self.settings, self.searched = config, settings, settings.searched
-        self.limits = level_model.model_limits(length, settings.average, settings.threshold_code)
+        limits = level_model.model_limits(length, settings.average, settings.threshold_code)
+        self.limits = np.array(limits)
         self.fraction = job_model.job_fraction(length)
         self.sidelobe_mask = np.array(threshold.mask_octaves())
         self.orders = np.array(spurs.product_orders(config))
         given = dict(zip(FLOAT_WORDS, settings.floats, strict=True))
         given |= {"average": settings.average, "interpolate": not settings.every_bin}
-        self.blank_job = np.array([[given.get(name, 0) for name in JOB_WORDS]], np.float32)
+        self.blank_job = np.array([given.get(name, 0) for name in JOB_WORDS], np.float32)
 
     def find(self, mantissa: Array, exponent: Array) -> Jobs:
         """From mantissas (integrations, 9, bins) and exponents (integrations, bins)."""
-        records, count = exponent.shape
-        coarse = peak_model.Cells(*np.empty((3, records, count // threshold.CELL_BINS), np.int32))
-        peak_model.fill_cells(mantissa, exponent, *coarse)
-        crowded = np.zeros(records, bool)
-        if self.settings.every_bin:
-            listed = np.where(self.searched, np.arange(count), -1)[None].repeat(records, 0)
-        else:
-            found = np.zeros(coarse.level.shape, bool)
-            peak_model.find_peaks(
-                *coarse, self.searched, self.sidelobe_mask, np.array(self.limits), found
-            )
-            listed = np.full((records, self.config.core.max_sources), -1)
-            peak_model.rank_peaks(coarse.level, coarse.bin, found, listed, crowded)
-        record, bins = np.nonzero(listed >= 0)[0].copy(), listed[listed >= 0]
-
-        product = np.zeros(len(bins), bool)
-        peak_model.flag_products(coarse.level, coarse.bin, self.orders, record, bins, product)
-        jobs = self.blank_job.repeat(len(bins), 0)
-        jobs[:, JOB_WORDS.index("bin")] = bins
-        words, margin = jobs.view(np.int32), self.limits.floor
-        job_model.fill_jobs(
-            mantissa, exponent, coarse.level, margin, self.fraction, record, bins, words
-        )
-        return Jobs(record, bins, jobs, product, crowded[record])
+        most = EVERY_BIN if self.settings.every_bin else self.config.core.max_sources
+        rules = self.searched, self.sidelobe_mask, self.limits, self.orders, self.fraction
+        return Jobs._make(_find(mantissa, exponent, most, *rules, self.blank_job))
 
     def traces(self, sources: Jobs) -> Iterator[tuple[str, Trace]]:
         """What each of `Detector.probes` should show for these sources."""
@@ -90,3 +73,49 @@ class IntegerDetector:
             Trace(("value", "word"), word_bits, rows, frames.repeat(count), count, JOB_WORDS),
         )
         yield "products", Trace(("product",), (1,), sources.product[:, None].astype(int), frames)
+
+
+@kernel
+def _find(
+    mantissa: Array,
+    exponent: Array,
+    most: int,
+    searched: Array,
+    sidelobe_mask: Array,
+    limits: Array,
+    orders: Array,
+    fraction: int,
+    blank_job: Array,
+) -> tuple[Array, ...]:
+    """The fields of `Jobs`. One call, because threads wait for each other between calls."""
+    records, half = exponent.shape
+    cells = np.empty((3, records, half // threshold.CELL_BINS), np.int32)
+    level, peak_bin, quiet = cells[0], cells[1], cells[2]
+    peak_model.fill_cells(mantissa, exponent, level, peak_bin, quiet)
+    listed = np.full((records, half if most == EVERY_BIN else most), -1)
+    full = np.zeros(records, np.bool_)
+    if most == EVERY_BIN:
+        for k in range(half):
+            listed[:, k] = k if searched[k] else -1
+    else:
+        found = np.zeros(level.shape, np.bool_)
+        peak_model.find_peaks(level, peak_bin, quiet, searched, sidelobe_mask, limits, found)
+        peak_model.rank_peaks(level, peak_bin, found, listed, full)
+
+    count = 0
+    for k in listed.flat:
+        count += k >= 0
+    record, bins = np.empty(count, np.int64), np.empty(count, np.int64)
+    product, crowded = np.zeros(count, np.bool_), np.empty(count, np.bool_)
+    jobs, source = np.empty((count, len(blank_job)), np.float32), 0
+    for index in range(records):
+        for k in listed[index]:
+            if k >= 0:
+                record[source], bins[source], crowded[source] = index, k, full[index]
+                for word in range(len(blank_job)):
+                    jobs[source, word] = k if word == BIN else blank_job[word]
+                source += 1
+    peak_model.flag_products(level, peak_bin, orders, record, bins, product)
+    words = jobs.view(np.int32)
+    job_model.fill_jobs(mantissa, exponent, level, limits[FLOOR], fraction, record, bins, words)
+    return record, bins, jobs, product, crowded

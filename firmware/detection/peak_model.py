@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,17 +33,13 @@ UNDER_FIRST, UNDER_SECOND = of_db(spurs.UNDER_FIRST_DB), of_db(spurs.UNDER_SECON
 SKIRT = of_db(spurs.SKIRT_DB)
 
 
-class Cells(NamedTuple):
-    """Each is (integrations, cells)."""
-
-    level: Ints  # of the strongest bin
-    bin: Ints  # its number
-    quiet: Ints  # the level of the strongest bin in the quieter half
-
-
 @kernel
 def fill_cells(mantissa: Ints, exponent: Ints, peak: Ints, peak_bin: Ints, quiet: Ints) -> None:
-    """Fill the arrays of `Cells`."""
+    """Fill three arrays (integrations, cells).
+
+    They are the level of each cell's strongest bin, that bin's number, and the level of the
+    strongest bin in its quieter half.
+    """
     levels = np.empty(exponent.shape[1], np.int32)
     for record in range(len(mantissa)):
         x, y, z = mantissa[record, 0], mantissa[record, 1], mantissa[record, 2]
@@ -83,7 +77,7 @@ def find_peaks(
     limits: NDArray[np.int64],
     found: NDArray[np.bool_],
 ) -> None:
-    """Set `found` (integrations, cells) for the peaks among `Cells`. `limits` are `Levels`."""
+    """Set `found` (integrations, cells) for the cells that are peaks. `limits` are `Levels`."""
     ratio, _, dither, spur = limits
     cells = level.shape[1]
     around = np.empty(cells + 2 * REACH_CELLS, np.int32)

@@ -8,7 +8,6 @@ import inspect
 import os
 import pickle
 import shutil
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -27,7 +26,6 @@ from tridoa.base.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS: Any = {"error_model": "numpy"}
-BLAS = "scipy.linalg.cython_blas"
 _lock = threading.Lock()
 
 
@@ -51,7 +49,7 @@ class _Compiled:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.sealed = function, 0  # how many compilations the checksum covers
+        self.function, self.sealed = function, 0  # how many signatures the checksum covers
         self.dispatcher: Any = None
         self.folder: Path | None = None
 
@@ -63,10 +61,11 @@ class _Compiled:
             result = self.dispatcher(*args)
         except OSError:  # the disk had no room for the machine code, which is still in memory
             result = self.dispatcher(*args)
-        if (compiled := len(self.dispatcher.stats.cache_misses)) != self.sealed and self.folder:
-            self.sealed = compiled
-            with suppress(OSError):
-                self.folder.with_suffix(".sum").write_text(files.digest(self.folder))
+        if (known := len(self.dispatcher.signatures)) != self.sealed:
+            self.sealed = known
+            if self.folder and self.dispatcher.stats.cache_misses:
+                with suppress(OSError):
+                    self.folder.with_suffix(".sum").write_text(files.digest(self.folder))
         return result
 
     def _open(self) -> Any:
@@ -133,18 +132,5 @@ def _announce() -> None:
 
 
 @kernel
-def _nothing() -> None:
-    pass
-
-
-def start_without_blas() -> None:
-    """Keep Numba from importing SciPy's linear algebra as it starts, since no kernel uses that.
-
-    This is for a command, which has the process to itself.
-    """
-    if BLAS not in sys.modules:
-        sys.modules[BLAS] = None  # type: ignore[assignment]  # importing it then fails at once
-        try:
-            _nothing()
-        finally:
-            del sys.modules[BLAS]
+def start() -> None:
+    """Make Numba import all that it will, which it does for the first kernel."""

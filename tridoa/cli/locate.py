@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tridoa.engines.scan import Scan
 
 OUTPUTS = {"output": "rows", "emitters": "emitters", "plot": "plot"}  # option: kind of file
+NUMBA_EXTRAS = {"scipy", "cffi", "yaml"}  # which it imports if it can, though no kernel needs them
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,13 +61,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
+    _start_numba()
     from tridoa.base.files import output_file
-    from tridoa.base.kernel import start_without_blas
     from tridoa.engines.options import KEYWORDS
     from tridoa.engines.scan import scanning
 
     named = _outputs(args)
-    start_without_blas()
     with ExitStack() as stack:
         # A file that may not be replaced is refused before any work is done.
         files = {key: stack.enter_context(output_file(named[key], OUTPUTS[key])) for key in named}
@@ -75,6 +76,21 @@ def main(args: argparse.Namespace) -> None:
         summary = _write(stack.enter_context(scanning(source, **options)), files, args)
     for line in summary:
         log.info("%s", line)
+
+
+def _start_numba() -> None:
+    """Without its extras, which would add half to the time of a short command."""
+    hidden: dict[str, Any] = dict.fromkeys(NUMBA_EXTRAS - sys.modules.keys())
+    if Path(".numba_config.yaml").exists():
+        hidden.pop("yaml", None)
+    sys.modules.update(hidden)  # importing them then fails at once
+    try:
+        from tridoa.base import kernel
+
+        kernel.start()
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _outputs(args: argparse.Namespace) -> dict[str, Path]:

@@ -157,7 +157,7 @@ def stream(capture: Capture, locator: Locator, watch: Watch | None = None) -> It
         if background := locator.settings.background:
             background.flag_lines(rows, locator.config)
         heard = unplugged.hearing(rows, job.block.counts, locator.config, average)
-        if job.offsets_db.any():
+        if np.count_nonzero(job.offsets_db):
             rows["power_dbfs"] += job.offsets_db[rows["start_sample"] // span]
         rows["start_sample"] = (rows["start_sample"] + job.start) // capture.ratio
         rows["time_s"], rows["time_utc"] = capture.times(rows["start_sample"])

@@ -177,18 +177,19 @@ def _follow(
 ) -> tuple[_Silence, list[tuple[int, int]]]:
     """One antenna's silence after more rows, and the spans of its dead ones that they end."""
     starts, ended = rows["start_sample"], []
-    alive = np.unique(starts[heard > 0])
-    missed = rows[heard < 0]
-    missed = missed[~np.isin(missed["start_sample"], alive)]
+    alive, missed = starts[heard > 0], np.flatnonzero(heard < 0)
+    stretch = alive.searchsorted(starts[missed])
+    unheard = stretch == alive.searchsorted(starts[missed], "right")  # all through the integration
+    missed, stretch = rows[missed[unheard]], stretch[unheard]
     bins = bins_of(missed, config)
-    stretch = np.searchsorted(alive, missed["start_sample"])
-    for index in np.union1d(stretch, [0, len(alive)]):
+    long_enough = np.flatnonzero(np.bincount(stretch) >= TOGETHER).tolist()
+    for index in sorted({0, *long_enough, len(alive)}):
         if index:
             silence = _Silence(True)
-        own = slice(*np.searchsorted(stretch, [index, index + 1]))
+        own = slice(*stretch.searchsorted([index, index + 1]))
         silence.start = int(missed["start_sample"][own].min(initial=silence.start))
         silence.bins.update(bins[own].tolist())
-        sources = 0 if silence.is_dead else _sources(silence.bins, config)
+        sources = 0 if silence.is_dead or len(silence.bins) < TOGETHER else _sources(silence.bins, config)
         if sources >= TOGETHER:
             each = np.split(bins[own], np.flatnonzero(np.diff(missed["start_sample"][own])) + 1)
             together = (_sources(group.tolist(), config) >= TOGETHER for group in each)
