@@ -61,7 +61,7 @@ class Model:
             tuning=settings.tuning,
             product=sources.product,
             crowded=sources.crowded,
-            last=np.append(sources.record[1:], -1)[: len(faults)] != sources.record,
+            last=np.concatenate([sources.record[1:], [-1]]) != sources.record,
         )
 
     def tuned(self, samples: Array, marks: Marks = None) -> tuple[Array, Marks]:

@@ -50,13 +50,13 @@ class IntegerDetector:
         self.orders = np.array(spurs.product_orders(config))
         given = dict(zip(FLOAT_WORDS, settings.floats, strict=True))
         given |= {"average": settings.average, "interpolate": not settings.every_bin}
-        self.blank_job = np.array([given.get(name, 0) for name in JOB_WORDS], np.float32)
+        self.blank_job = np.array([[given.get(name, 0) for name in JOB_WORDS]], np.float32)
 
     def find(self, mantissa: Array, exponent: Array) -> Jobs:
         """From mantissas (integrations, 9, bins) and exponents (integrations, bins)."""
         most = EVERY_BIN if self.settings.every_bin else self.config.core.max_sources
         rules = self.searched, self.sidelobe_mask, self.limits, self.orders, self.fraction
-        return Jobs._make(_find(mantissa, exponent, most, *rules, self.blank_job))
+        return Jobs._make(_find(mantissa, exponent, most, *rules, self.blank_job[0]))
 
     def traces(self, sources: Jobs) -> Iterator[tuple[str, Trace]]:
         """What each of `Detector.probes` should show for these sources."""

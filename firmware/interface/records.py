@@ -97,15 +97,14 @@ VERDICTS = Flag.LINEAR | Flag.MIXED | Flag.UNCERTAIN | Flag.AMBIGUOUS  # by the 
 
 Records = NDArray[np.void]
 
+_FLAG_PLACES = np.array([STATUS[name].lowest for name in FLAGS], np.uint32)
+_FLAG_VALUES = np.array([int(flag) for flag in FLAGS.values()])
 # For each combination of flags, their bits of the status, or `valid`.
-_STATUS_OF_FLAGS = np.array(
-    [
-        sum(1 << STATUS[name].lowest for name, flag in FLAGS.items() if flags & flag)
-        or 1 << STATUS["valid"].lowest
-        for flags in range(2 ** len(FLAGS))
-    ],
-    np.uint32,
-)
+_COMBINATIONS = np.arange(2 ** len(FLAGS))[:, None] & _FLAG_VALUES > 0
+_STATUS_OF_FLAGS = (_COMBINATIONS << _FLAG_PLACES).sum(1, dtype=np.uint32)
+_STATUS_OF_FLAGS[0] = 1 << STATUS["valid"].lowest
+# Noise can take a ratio slightly out of its range.
+_RANGES = {n: (c.low, c.high) for n, c in COLUMNS.items() if n in WORDS}
 
 
 def pack(
@@ -135,7 +134,7 @@ def pack(
         records[name] = results[name]
     flags = verdicts & int(VERDICTS) | np.asarray(faults, np.uint8) & int(FAULTS)
     status = _STATUS_OF_FLAGS[flags | np.asarray(product, np.uint8) * int(Flag.PRODUCT)]
-    parts = {
+    parts: dict[str, Any] = {
         "every_bin": every_bin,
         "epoch": epoch,
         "average": average,
@@ -145,7 +144,8 @@ def pack(
         "version": VERSION,
     }
     for name, value in parts.items():
-        status |= np.asarray(value, np.uint32) << STATUS[name].lowest
+        is_plain = isinstance(value, int)  # which Python shifts faster
+        status |= (value if is_plain else np.asarray(value, np.uint32)) << STATUS[name].lowest
     records["frame"], records["status"] = frame, status
     records["since_sync"], records["tuning"] = NO_SYNC, tuning
     set_sample_time(records, np.asarray(frame, np.int64) * (frame_length * decimation))
@@ -270,14 +270,14 @@ def decode(
         rows["frequency_hz"] += records["tuning"] * (sample_rate_hz / 2**TUNING_BITS)
     else:
         rows["start_sample"] = records["frame"].astype(np.int64) * frame_length
-    for name in COLUMNS.keys() & WORDS.keys():  # noise can take a ratio slightly out of its range
-        low, high = COLUMNS[name].low, COLUMNS[name].high
+    for name, (low, high) in _RANGES.items():
         rows[name] = np.minimum(np.maximum(records[name], low), high) if name in sent else np.nan
+    one_sided = STATUS["two_sided"].of(status) == 0
     for name in OTHER:
-        rows[name][STATUS["two_sided"].of(status) == 0] = np.nan
+        rows[name][one_sided] = np.nan
     rows["power_dbfs"] = _decibels(records["power"] / np.float64(rails[1] ** 2 / 2))
     rows["snr_db"] = _decibels(records["snr"])
-    rows["flags"] = sum(STATUS[name].of(status) * int(flag) for name, flag in FLAGS.items())
+    rows["flags"] = (status[:, None] >> _FLAG_PLACES & 1).dot(_FLAG_VALUES)
     for name in ("valid", "crowded"):
         rows[name] = STATUS[name].of(status)
     rows["time_s"] = rows["start_sample"] / sample_rate_hz

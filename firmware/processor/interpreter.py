@@ -106,21 +106,20 @@ class Interpreter:
 
 @kernel
 def _run(code: Array, values: Array, start: int, stop: int) -> None:
+    """Rows are indexed, and unsigned: for a few sources, a view costs more than its sums."""
+    count = values.shape[1]
     for step in range(start, stop):
-        op = code[step, 0]
-        out, a, b, c = (
-            values[step],
-            values[code[step, 1]],
-            values[code[step, 2]],
-            values[code[step, 3]],
-        )
+        op, out = code[step, 0], np.uint64(step)
+        a, b, c = np.uint64(code[step, 1]), np.uint64(code[step, 2]), np.uint64(code[step, 3])
         b_sign, c_sign = np.float32(1 - 2 * code[step, 4]), np.float32(1 - 2 * code[step, 5])
         if op == MAC:
-            for n in range(len(out)):
-                out[n] = model_mac(a[n], b_sign * b[n], c_sign * c[n])
+            for n in range(count):
+                x, y, z = values[a, n], b_sign * values[b, n], c_sign * values[c, n]
+                values[out, n] = model_mac(x, y, z)
         elif op == SELECT:
-            for n in range(len(out)):
-                out[n] = b_sign * b[n] if a[n] < 0 else c_sign * c[n]
+            for n in range(count):
+                x, y, z = values[a, n], b_sign * values[b, n], c_sign * values[c, n]
+                values[out, n] = y if x < 0 else z
         else:
-            for n in range(len(out)):
-                out[n] = model_rsqrt(a[n])
+            for n in range(count):
+                values[out, n] = model_rsqrt(values[a, n])

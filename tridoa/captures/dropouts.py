@@ -39,6 +39,8 @@ def find(frames: Values) -> tuple[Indices, NDArray[np.uint8]]:
     judged alone, so the answer does not depend on how a capture is cut into blocks.
     """
     ends = stuck.ends(frames)
+    if not len(ends):
+        return ends[:, 0], np.empty(0, np.uint8)
     is_lost, is_cut = np.zeros((2, len(ends)), bool)
     for start in range(0, len(ends), BATCH):
         part = slice(start, start + BATCH)

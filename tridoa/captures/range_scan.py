@@ -8,6 +8,7 @@ signal or a rail many.
 from __future__ import annotations
 
 import bisect
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -79,9 +80,9 @@ def scan(recording: Recording) -> RangeScan:
                 advance(CHUNK)
     bounds = ranked * _OUTWARDS[..., None]
     repeated = bounds[..., RAIL_GROUPS - 1]
-    flat = []
-    for side, channel in np.ndindex(2, 3):
-        groups, edge = best[side, channel].tolist(), repeated[side, channel]
+    flat, edges = [], repeated.tolist()
+    for side, channel in itertools.product(range(2), range(3)):
+        groups, edge = best[side, channel].tolist(), edges[side][channel]
         is_limit = _is_limit(edge, recording.columns[channel].codes)
         if is_limit or (groups[RAIL_GROUPS - 1] == groups[RAIL_GROUPS] and _stands_out(groups)):
             values = chunk_at(recording, int(starts[side, channel]))[:, channel]
@@ -95,9 +96,9 @@ def _is_limit(value: float, codes: np.dtype[Any] | None) -> bool:
     if codes is None or not math.isfinite(value):
         return False
     size = int(value + 1 if value > 0 else -value)
-    return value in (np.iinfo(codes).min, np.iinfo(codes).max) or (
-        size >= 2**15 and size.bit_count() == 1
-    )
+    if size.bit_count() > 1:
+        return False
+    return size >= 2**15 or value in (np.iinfo(codes).min, np.iinfo(codes).max)
 
 
 def _ranked(values: Values) -> NDArray[np.float64]:

@@ -152,9 +152,9 @@ def flagged(blocks: Iterable[tuple[Rows, Hearing]], config: Config) -> Iterator[
         spans.clear()
 
     for rows, heard in blocks:
-        if heard.min(initial=0) == 0 and not any(silence.bins for silence in silences):
-            for silence, best in zip(silences, heard.max(0, initial=0).tolist(), strict=True):
-                silence.has_heard |= best > 0
+        if not (np.count_nonzero(heard < 0) or any(silence.bins for silence in silences)):
+            for antenna, silence in enumerate(silences):
+                silence.has_heard |= bool(np.count_nonzero(heard[:, antenna]))
             yield rows
             continue
         held.append(rows)
@@ -189,8 +189,8 @@ def _follow(
         own = slice(*stretch.searchsorted([index, index + 1]))
         silence.start = int(missed["start_sample"][own].min(initial=silence.start))
         silence.bins.update(bins[own].tolist())
-        sources = 0 if silence.is_dead or len(silence.bins) < TOGETHER else _sources(silence.bins, config)
-        if sources >= TOGETHER:
+        is_open = not silence.is_dead and len(silence.bins) >= TOGETHER
+        if is_open and (sources := _sources(silence.bins, config)) >= TOGETHER:
             each = np.split(bins[own], np.flatnonzero(np.diff(missed["start_sample"][own])) + 1)
             together = (_sources(group.tolist(), config) >= TOGETHER for group in each)
             silence.is_dead = sources >= IN_TURN or any(together)

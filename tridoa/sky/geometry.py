@@ -10,14 +10,18 @@ Floats = NDArray[np.float64]
 
 def unit_vector(azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> Floats:
     """Unit vectors, with x, y and z on a new last axis."""
-    azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
+    azimuth, elevation = np.radians(azimuth_deg), np.radians(elevation_deg)
     level = np.cos(elevation)
-    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], -1)
+    x = level * np.cos(azimuth)
+    vector = np.empty((*x.shape, 3), x.dtype)
+    vector[..., 0], vector[..., 1], vector[..., 2] = x, level * np.sin(azimuth), np.sin(elevation)
+    return vector
 
 
 def angles_deg(vector: ArrayLike) -> tuple[Floats, Floats]:
     """Azimuth in [0, 360) and elevation of vectors of any length."""
-    x, y, z = np.moveaxis(np.asarray(vector, np.float64), -1, 0)
+    vector = np.asarray(vector, np.float64)
+    x, y, z = vector[..., 0], vector[..., 1], vector[..., 2]
     # The second modulo catches a tiny negative angle, which the first rounds up to 360.
     return np.degrees(np.arctan2(y, x)) % 360 % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))
 

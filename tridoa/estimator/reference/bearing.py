@@ -12,6 +12,10 @@ from tridoa.sky.antennas import Complexes
 from tridoa.sky.geometry import Floats
 
 FEATURE_PEAK = 0.98  # the network was trained on features of this size
+_AXES = np.eye(3)
+# Places in a flattened matrix: of the features, and of a, b, c and d in each cofactor a b - c d.
+_FEATURES, _PLACES = np.array([0, 4, 8, 1, 2, 5]), np.arange(9).reshape(3, 3)
+_COFACTORS = np.array([np.roll(_PLACES, n, (0, 1)).ravel() for n in (2, 1, (2, 1), (1, 2))])
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class Bearing:
     @classmethod
     def along(cls, axes: Floats, pole: ArrayLike) -> Bearing:
         """For vectors of any length and either sign."""
-        normal = axes / np.sqrt(np.sum(axes**2, 1, keepdims=True) + 1e-300)
-        return cls(normal, np.where(normal @ np.asarray(pole) < 0, -1, 1)[:, None] * normal)
+        normal = axes / np.sqrt(np.vecdot(axes, axes)[:, None] + 1e-300)
+        return cls(normal, np.where(normal.dot(pole)[:, None] < 0, -normal, normal))
 
 
 def margin(limit: ArrayLike, value: ArrayLike) -> Floats:
@@ -45,13 +49,12 @@ def folded(real: Floats) -> tuple[Floats, Floats]:
 
     They are the adjugate, about k k^T, with its axes turned so that 0 <= kx <= ky <= kz.
     """
-    after, before = real[:, [1, 2, 0]], real[:, [2, 0, 1]]
-    adjugate = after[..., [1, 2, 0]] * before[..., [2, 0, 1]]
-    adjugate -= after[..., [2, 0, 1]] * before[..., [1, 2, 0]]
-    turn = np.eye(3)[np.argsort(np.einsum("nii->ni", adjugate), 1, kind="stable")]
+    a, b, c, d = real.reshape(-1, 9).T[_COFACTORS]
+    adjugate = (a * b - c * d).T.reshape(-1, 3, 3)
+    turn = _AXES[adjugate.diagonal(0, 1, 2).argsort(kind="stable")]
     last_column = turn @ adjugate @ turn[:, 2, :, None]
-    turn[:, :2] *= np.where(last_column[:, :2] < 0, -1, 1)
-    features = (turn @ adjugate @ turn.mT)[:, [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
+    turn[:, :2] *= 1.0 - 2.0 * (last_column[:, :2] < 0)
+    features = (turn @ adjugate @ turn.mT).reshape(-1, 9).take(_FEATURES, 1)
     features = np.minimum(features, features[:, 2:3])
     return FEATURE_PEAK * features / (np.abs(features[:, 2:3]) + 1e-300), turn
 

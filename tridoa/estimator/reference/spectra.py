@@ -41,8 +41,10 @@ class Spectra:
         # Single precision is 30 dB finer than whole counts, but a long sum needs more.
         real = np.float32 if frames.dtype == np.int16 else np.float64
         kind, shape = real if average == 1 else np.float64, self.window.astype(real)
-        windowed = np.empty((min(self.batch_frames, len(frames)), 3, length), real)
-        spectra = np.empty((len(windowed), 3, length // 2 + 1), np.result_type(real, 1j))
+        most = min(self.batch_frames, len(frames))
+        rows = np.zeros((_in_lanes(3 * most), length), real)
+        bins = np.empty((len(rows), length // 2 + 1), np.result_type(real, 1j))
+        windowed, spectra = (each[: 3 * most].reshape(most, 3, -1) for each in (rows, bins))
         step = max(self.batch_frames // average, 1) * average
         for start in range(0, len(frames), step):
             part = frames[start : start + step]
@@ -51,14 +53,18 @@ class Spectra:
             for first in range(0, len(part), self.batch_frames):
                 batch = part[first : first + self.batch_frames]
                 _prepare(batch, first, average, self.rails, shape, windowed, faults)
-                out = spectra[: len(batch)]
-                np.fft.rfft(windowed[: len(batch)], norm="forward", out=out)
-                _accumulate(out.view(real), first, average, matrix)
+                lanes = slice(_in_lanes(3 * len(batch)))
+                np.fft.rfft(rows[lanes], norm="forward", out=bins[lanes])
+                _accumulate(spectra[: len(batch)].view(real), first, average, matrix)
             find_quiet(matrix, faults)
             if marks is not None:
                 marked = marks[start * length : (start + step) * length]
                 faults |= np.bitwise_or.reduce(marked.reshape(len(matrix), -1), 1)
             yield matrix, faults
+
+
+def _in_lanes(rows: int) -> int:
+    return rows + -rows % FFT_LANES
 
 
 @kernel

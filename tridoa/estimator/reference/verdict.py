@@ -21,6 +21,7 @@ from tridoa.sky.antennas import Complexes
 from tridoa.sky.geometry import Floats, angles_deg, unit_vector
 
 ROUNDING = 1e-6  # of a matrix in single precision, over its trace, with room for its tail
+_NEXT, _PREVIOUS = np.array([[1, 2, 0], [2, 0, 1]])  # axes
 
 
 class Verdict:
@@ -35,14 +36,14 @@ class Verdict:
         strengths, axes = np.linalg.eigh(field.matrix.real)
         self.k, self.in_plane, l3 = axes[..., 0], axes[..., 1:], strengths[:, 0]
         self.d = np.maximum(strengths[:, 1:] - l3[:, None], TINY)
-        self.spread, self.trace = np.sum(1 / self.d, 1), strengths.sum(1)
-        spin = field.matrix.imag[:, [1, 2, 0], [2, 0, 1]]
-        self.stokes_v = -2 * np.sum(spin * bearing.normal, 1)
+        self.spread, self.trace = (1 / self.d).sum(1), strengths.sum(1)
+        spin = field.matrix.imag[:, _NEXT, _PREVIOUS]
+        self.stokes_v = -2 * np.vecdot(spin, bearing.normal)
 
         # Along the normal that was found, since a linear wave's own is any of a great circle.
-        self.floor, self.side, self.known = (
-            np.einsum("ni,nij,nj->n", bearing.normal, each, bearing.normal)
-            for each in (field.floor, field.side, field.background)
+        around = np.array([field.floor, field.side, field.background])
+        self.floor, self.side, self.known = np.vecdot(
+            np.matvec(around, bearing.normal), bearing.normal
         )
         self.noise = np.maximum(self.floor + self.known, TINY)
         self.breadth = abs(_trace(field.floor)) / (abs(self.trace) + TINY)
@@ -65,8 +66,7 @@ class Verdict:
                 false_alarm.BACKGROUND_DRIFT + 0 * known_level,
             )
         else:  # the correction makes equal noise uneven
-            noise = np.linalg.eigvalsh((field.correction @ field.correction.conj().mT).real)
-            self.background_error, self.skew = 0 * known_level, noise[:, 2] / noise[:, 0]
+            self.background_error, self.skew = 0 * known_level, field.skew
             self.drift = self.skew * 10 ** (config.instrument.noise_imbalance_db / 10) - 1
 
     @cached_property
@@ -120,22 +120,24 @@ class Verdict:
             Flag.LINEAR: self.spans_a_plane(),
             Flag.MIXED: self.is_one_source(),
             Flag.UNCERTAIN: margin(allowed, np.add(*self.variances)),
-            Flag.AMBIGUOUS: np.broadcast_to(self.directions[0].certainty, len(self.k)),
+            Flag.AMBIGUOUS: self.directions[0].certainty + np.zeros(len(self.k)),
         }
 
     def rows(self) -> Rows:
         """Everything but the time, and the faults of the integration."""
         config, sources, (first, other) = self.config, self.field.sources, self.directions
-        failures = {flag: ~(passed >= 0) for flag, passed in self.margins.items()}
-        failures[Flag.PRODUCT] = sources.product
+        failed = ~(np.array(list(self.margins.values())) >= 0)
         rows = np.zeros(len(self.k), ROW)
-        rows["flags"] = sum(np.uint16(flag) * failed for flag, failed in failures.items())
+        rows["flags"] = (
+            np.dot([*map(int, self.margins)], failed) + int(Flag.PRODUCT) * sources.product
+        )
         rows["frequency_hz"], rows["crowded"] = self.field.frequency_hz, sources.crowded
-        rows["azimuth_deg"], rows["elevation_deg"] = angles_deg(first.toward)
-        for name, angle_deg in zip(OTHER, angles_deg(other), strict=True):
-            rows[name] = np.where(self.two_sided >= 0, angle_deg, np.nan)
-        for name, variance in zip(("sigma_deg", "systematic_deg"), self.variances, strict=True):
-            rows[name] = np.minimum(np.degrees(np.sqrt(variance)), 90)
+        other = np.where(self.two_sided[:, None] >= 0, other, np.nan)
+        azimuths, elevations = angles_deg([first.toward, other])
+        rows["azimuth_deg"], rows[OTHER[0]] = azimuths
+        rows["elevation_deg"], rows[OTHER[1]] = elevations
+        errors_deg = np.minimum(np.degrees(np.sqrt(self.variances)), 90)
+        rows["sigma_deg"], rows["systematic_deg"] = errors_deg
         rows["size_deg"] = self.size_deg()
 
         power = sources.powers.sum(1) / (self.average * window.peak().power_gain)
@@ -147,18 +149,18 @@ class Verdict:
             wave = self.field.matrix - self.leaks[0, :, None, None] * np.eye(3)
             wave /= self.d.sum(1)[:, None, None]
         stokes = _stokes(wave, rows["azimuth_deg"], rows["elevation_deg"])
-        rows["stokes_q"], rows["stokes_u"], rows["circularity"] = np.clip(stokes, -1, 1)
-        rows["polarisation_degree"] = np.minimum(np.linalg.norm(stokes, axis=0), 1)
+        rows["stokes_q"], rows["stokes_u"], rows["circularity"] = stokes.clip(-1.0, 1.0)
+        rows["polarisation_degree"] = np.minimum(np.sqrt(np.vecdot(stokes.T, stokes.T)), 1)
         return rows
 
     def turned(self, changes: Floats) -> Floats:
         """The squared turn of k, summed over columns of changes (n, 3, columns) in R k."""
-        return np.asarray(np.sum((self.in_plane.mT @ changes / self.d[..., None]) ** 2, (1, 2)))
+        return np.asarray(((self.in_plane.mT @ changes / self.d[..., None]) ** 2).sum((1, 2)))
 
     def noise_variance(self) -> Floats:
         """n / 2M times the sum of (d + n) / d^2, and then what does not average away."""
         field, bin_noise = self.field, self.level * window.peak().noise_gain / 3
-        weights = np.sum((self.d + self.level_in_plane[:, None]) / self.d**2, 1)
+        weights = ((self.d + self.level_in_plane[:, None]) / self.d**2).sum(1)
         variance = (bin_noise / (2 * self.average) + self.spur / 12) * weights
         miss = self.turned((field.matrix.real - field.floor) @ self.bearing.normal[..., None])
         # A broad source is its own floor, and then the miss repeats the error counted already.
@@ -170,7 +172,7 @@ class Verdict:
         field, (gain, phase, turn, twist) = self.field, self.uncertainty
         changes = field.correction @ field.voltages * (self.k[:, None] @ field.correction.conj())
         channels = gain**2 * self.turned(changes.real) + phase**2 * self.turned(changes.imag)
-        response = 2 * turn**2 + (twist * self.stokes_v / 2) ** 2 * np.sum(1 / self.d**2, 1)
+        response = 2 * turn**2 + (twist * self.stokes_v / 2) ** 2 * (1 / self.d**2).sum(1)
         return np.asarray(channels + response + (self.background_error * self.spread) ** 2)
 
     def by_noise(self, noise: Floats) -> Floats:
@@ -203,7 +205,7 @@ class Verdict:
         if not self.config.detection.every_bin:
             own = (self.off_plane > self.by_noise(self.noise)) * (self.off_plane - self.floor)
         cosine = (np.sqrt(9 - 24 * own / (4 / self.spread + 3 * own)) - 1) / 2
-        return np.asarray(np.degrees(np.arccos(np.clip(cosine, 0, 1))))
+        return np.asarray(np.degrees(np.arccos(cosine.clip(0.0, 1.0))))
 
     def spans_a_plane(self) -> Floats:
         """Whether d2 is more than noise or the channels' errors could have given a linear wave."""
@@ -240,14 +242,14 @@ class Verdict:
 def _stokes(wave: Complexes, azimuth_deg: Floats, elevation_deg: Floats) -> Floats:
     """Q, U and V, on the axes of rising elevation and rising azimuth."""
     up, across = unit_vector(azimuth_deg, elevation_deg + 90), unit_vector(azimuth_deg + 90, 0)
-    axes = np.stack([up, across], 1)
-    (along, cross), (_, aside) = np.moveaxis(axes @ wave @ axes.mT, 0, -1)
-    return np.array([(along - aside).real, 2 * cross.real, 2 * cross.imag])
+    along, aside = np.vecdot(up, np.matvec(wave, up)), np.matvec(wave, across)
+    cross = 2 * np.vecdot(up, aside)
+    return np.array([(along - np.vecdot(across, aside)).real, cross.real, cross.imag])
 
 
 def _trace(matrices: Floats) -> Floats:
-    return np.asarray(np.einsum("nii->n", matrices))
+    return np.asarray(matrices[:, 0, 0] + matrices[:, 1, 1] + matrices[:, 2, 2])
 
 
 def _decibels(ratio: Floats) -> Floats:
-    return np.asarray(10 * np.log10(np.clip(ratio, 1e-20, 1e20)))
+    return np.asarray(10 * np.log10(ratio.clip(1e-20, 1e20)))
