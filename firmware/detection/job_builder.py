@@ -23,6 +23,7 @@ from tridoa.firmware.detection.formats import (
 )
 from tridoa.firmware.detection.job_model import FIRST_PEAK, FIRST_SIDE, job_fraction
 from tridoa.firmware.detection.sums import COMMAND, LANES, PARTS, Send, Sums
+from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe
 from tridoa.firmware.spectrum.accumulator import Accumulator
@@ -134,11 +135,14 @@ class JobBuilder(Block):
             m.d.sync += jobs.band.eq(self.bins.word.band)
 
         written = Signal()
-        with m.If(self._write(m, starting)):
+        ended = self._write(m, starting)
+        with m.If(ended):
             m.d.sync += written.eq(1)
         m.d.sync += jobs.done.eq(0)
         with m.If(written & self.verdict.known):
             m.d.sync += [written.eq(0), jobs.done.eq(1)]
+        was_written = delay_strobe(m, written | ended)
+        alarm(m, "done", was_written != (written | jobs.done))
         with m.If(delay_strobe(m, jobs.done | self.dropped, self.rest_clocks - 1, "rested")):
             m.d.sync += self.busy.eq(0)
         m.d.comb += [

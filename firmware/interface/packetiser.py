@@ -168,6 +168,7 @@ class Packetiser(Block):
         with m.Elif(done & awaited):
             m.d.sync += self.finished.eq(self.finished + 1)
         watch(m, "issued", self.issued, step=self.tags.valid, unless=self.stopped)
+        watch(m, "finished", self.finished, step=done & awaited, unless=self.stopped)
         return first, alarm(m, "turn", done & ~(awaited & (slot == self.finished[:-1])))
 
     def _faults(self, m: Module, beat: Any, renewed: Any) -> Any:

@@ -9,9 +9,9 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware import links
-from tridoa.firmware.hdl.checks import watch
+from tridoa.firmware.hdl.checks import alarm, watch
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import Block, delay_strobe, stage, write
+from tridoa.firmware.hdl.staging import Block, delay, delay_strobe, stage, write
 from tridoa.firmware.interface import axi
 from tridoa.firmware.interface.records import NO_SYNC
 from tridoa.firmware.interface.registers import Align
@@ -149,7 +149,7 @@ class Timestamper(Block):
             m.d.sync += [
                 each.eq(each.init) for each in (index, frame, frames, last_sample, between)
             ]
-        watch(m, "index", index, step=passing, unless=self.stopped)
+        watch(m, "index", stage(m, index), step=self.samples.valid, unless=self.stopped)
         return average, frames
 
     def _clock(self, m: Module, line: Pipeline, valid: Any, pulsed: Any, aligned: Any) -> Any:
@@ -178,8 +178,11 @@ class Timestamper(Block):
         m.d.comb += self.pulses.stamped.eq(line.at(pulsed, line.age(now)))
         with m.If(self.pulses.stamped):
             m.d.sync += self.pulses.time.eq(now.time)
-        step, set_time, set_since = (line.at(each, age + 1) for each in (valid, aligned, pulsed))
-        settling = ~delay_strobe(m, 1, name="settled")  # a reset reaches `now` a clock late
+        # The checks count by a strobe of their own, inverted so that synthesis keeps the two apart.
+        step = ~delay(m, ~valid, age + 1 - line.age(valid), name="idle")
+        set_time, set_since = (line.at(each, age + 1) for each in (aligned, pulsed))
+        settling = ~delay_strobe(m, 1, age, "settled")  # a reset reaches those two late
+        alarm(m, "jump", set_time & ~set_since | carry & low[:3].any())
         odd = watch(m, "time", now.time, step=step, unless=set_time | settling)
         step &= ~now.since_sync[-1]
         odd ^= watch(m, "since", now.since_sync, step=step, unless=set_since | settling)
