@@ -139,7 +139,10 @@ class Packetiser(Block):
         # These faults show only once a record's status has gone, so they spoil its checksum.
         damaged = check_parity(m, "context", slot, line.at(fetching, line.age(slot)))
         spoilt = Signal()
-        m.d.sync += spoilt.eq(spoilt & ~(arriving & is_last) | damaged | fields.alarm | astray)
+        late = self.faults.any() & ~faults.any() & beat.any()
+        m.d.sync += spoilt.eq(
+            spoilt & ~(arriving & is_last) | damaged | fields.alarm | astray | late
+        )
         watch(m, "sent", sent, step=fetching & ending)
 
         word = Mux(is_last, ~total ^ spoilt, whole)[:32]

@@ -83,7 +83,7 @@ MEANINGS: dict[type[enum.Enum], dict[int, str]] = {
         Fault.INTERFACE: "a setting or the time has changed by itself; only a reset clears this",
         Fault.TABLES: "a word of the bin or calibration table fails its parity",
         Fault.TUNER: "the tuner's oscillator table or a count",
-        Fault.SPECTRUM: "the window, a twiddle factor, or a count or address of the FFT",
+        Fault.SPECTRUM: "the window, a twiddle factor, or a count, address or range in the FFT",
         Fault.DETECTION: "the detection's choice of bank, or a job that ended out of turn",
         Fault.PROCESSOR: "the microcode, a constant, a job, a register or a count",
         Fault.NETWORK: "a weight or a bias",

@@ -28,12 +28,16 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from tridoa.config import Config
-from tridoa.firmware.hdl.staging import Block, delay, delay_strobe
+from tridoa.firmware.hdl.checks import alarm
+from tridoa.firmware.hdl.staging import Block, delay_flow, delay_strobe, stage
 from tridoa.firmware.links import flow
 from tridoa.firmware.spectrum.butterfly import Butterfly
 from tridoa.firmware.spectrum.formats import log2, word_bits
 from tridoa.firmware.spectrum.twiddle import Twiddle
-from tridoa.firmware.spectrum.words import LEAD_CLOCKS, lanes
+from tridoa.firmware.spectrum.words import HEADROOM_BITS, LEAD_CLOCKS, lanes, used_top_bits
+
+# An upset in an earlier stage only raises the noise, and one in a later stage reaches few bins.
+CHECKED_SPANS = range(16, 1025)
 
 
 class Fft(Block):
@@ -44,6 +48,7 @@ class Fft(Block):
 
     i, i_last  in   3 x word_bits, 1      a flow of windowed samples, and the mark of a frame's last
     o, o_last  out  3 x spectrum_bits, 1  a flow of the bins' parts, likewise
+    headroom   in   3                     the top bits that the samples have left unused
     """
 
     def __init__(self, config: Config) -> None:
@@ -66,6 +71,7 @@ class Fft(Block):
                 "i_last": In(1),
                 "o": Out(flow(lanes(bits))),
                 "o_last": Out(1),
+                "headroom": In(HEADROOM_BITS),
             }
         )
 
@@ -79,9 +85,16 @@ class Fft(Block):
         m.d.comb += [
             first.i.notice.eq(self.i.valid),
             first.i.last.eq(self.i_last),
-            first.i.words.eq(delay(m, self.i.payload, LEAD_CLOCKS, name="windowed")),
+            first.i.words.eq(delay_flow(m, self.i.payload, self.i.valid, LEAD_CLOCKS, "windowed")),
             self.o.valid.eq(delay_strobe(m, last.o.notice, LEAD_CLOCKS)),
             self.o_last.eq(delay_strobe(m, last.o.last, LEAD_CLOCKS)),
             self.o.payload.eq(last.o.words),
         ]
+
+        # The FFT is linear, so top bits that the samples leave unused are unused in every stage.
+        for name, block in self.stages.items():
+            if int(name.split("_")[1]) in CHECKED_SPANS:
+                used = stage(m, used_top_bits(block.o.words), name=f"{name}_used")
+                valid = delay_strobe(m, block.o.notice, LEAD_CLOCKS + 1)
+                alarm(m, f"{name}_range", valid & (used & self.headroom).any())
         return m

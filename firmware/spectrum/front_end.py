@@ -65,6 +65,7 @@ class FrontEnd(Block):
         connect(m, accumulator.frame, sequencer.frame)
         connect(m, written, flipped(record.written))
         m.d.comb += [
+            self.fft.headroom.eq(self.monitor.headroom),
             self.fft.i_last.eq(self.window.last),
             accumulator.last.eq(self.fft.o_last),
             self.window.i.valid.eq(self.samples.valid),

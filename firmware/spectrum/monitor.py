@@ -13,6 +13,9 @@ from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.links import FAULT_BITS, MARK_BITS, SAMPLE, flow
 from tridoa.firmware.spectrum.formats import CHANNELS
+from tridoa.firmware.spectrum.words import HEADROOM_BITS, used_top_bits
+
+NARROWEST_ADC_BITS = 8  # below this, the FFT's words have no room for their roundings
 
 
 def at_rail(lane: Any, lowest: int, highest: int) -> Any:
@@ -27,13 +30,21 @@ def at_rail(lane: Any, lowest: int, highest: int) -> Any:
 class Monitor(Block):
     """Gives each frame's faults once it has ended. They hold until the next has.
 
-    samples  in   3 x 16 + 2  a flow of samples, with their marks
-    faults   out  3           a flow of {dead, gap, clipped}
+    samples   in   3 x 16 + 2  a flow of samples, with their marks
+    faults    out  3           a flow of {dead, gap, clipped}
+    headroom  out  3           the top bits that no sample has used which may still be in the FFT
     """
 
     def __init__(self, config: Config) -> None:
         self.frame_length, self.rails = config.core.frame_length, config.instrument.rails
-        super().__init__({"samples": In(flow(SAMPLE)), "faults": Out(flow(FAULT_BITS))})
+        self.bits, self.shift = config.instrument.adc_bits, config.instrument.adc_shift
+        super().__init__(
+            {
+                "samples": In(flow(SAMPLE)),
+                "faults": Out(flow(FAULT_BITS)),
+                "headroom": Out(HEADROOM_BITS),
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -58,4 +69,14 @@ class Monitor(Block):
         with m.If(ended):
             m.d.sync += self.faults.payload.eq(Cat(marked, ~moved.all()))
         m.d.sync += self.faults.valid.eq(ended)
+
+        # The end of a frame is still in the FFT as the next but one begins.
+        used = p.stage(used_top_bits([lane[: self.shift + self.bits] for lane in sample.lanes]))
+        now, before, earlier = (Signal(HEADROOM_BITS, name=f"used_{n}") for n in range(3))
+        with m.If(p.at(valid, age)):
+            m.d.sync += now.eq(Mux(first, 0, now) | used)
+            with m.If(first):
+                m.d.sync += [before.eq(now), earlier.eq(before)]
+        ever, checked = now | before | earlier, min(self.bits - NARROWEST_ADC_BITS, HEADROOM_BITS)
+        m.d.sync += self.headroom.eq(Cat(~ever[: top + 1].any() for top in range(checked)))
         return m

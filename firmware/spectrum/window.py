@@ -16,7 +16,7 @@ from tridoa.config import Config
 from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import Block
+from tridoa.firmware.hdl.staging import Block, delay_flow
 from tridoa.firmware.links import flow
 from tridoa.firmware.spectrum.fft_model import EIGHTHS
 from tridoa.firmware.spectrum.formats import LANE_BITS, word_bits
@@ -55,7 +55,8 @@ class Window(Block):
         weight = self._weight(p, index)
         low, bits = self.instrument.adc_shift, self.instrument.adc_bits
         for axis, lane, out in zip("xyz", self.i.payload, self.o.payload, strict=True):
-            sample = p.stage(lane[low : low + bits].as_signed(), name=f"{axis}_sample")
+            sample, age = lane[low : low + bits].as_signed(), p.age(weight)
+            sample = p.enter(delay_flow(m, sample, self.i.valid, age, f"{axis}_sample"), age)
             product = multiply(p, sample, weight, plus=HALF, name=f"{axis}_windowed")
             m.d.comb += out.eq(product >> DROPPED_BITS)
         m.d.comb += self.o.valid.eq(p.at(self.i.valid, p.age(product)))

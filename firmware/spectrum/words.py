@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import signed
+from amaranth import Cat, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import Out
 
@@ -14,6 +14,13 @@ from tridoa.firmware.spectrum.formats import CHANNELS
 # Within the FFT, words are announced this long before they come. Each stage has then fetched its
 # operands from RAM by the time they do, and no word waits in a delay line.
 LEAD_CLOCKS = READ_CLOCKS + 3
+HEADROOM_BITS = 3  # the top bits of a word, under its sign, that are checked for being unused
+
+
+def used_top_bits(words: Any) -> Any:
+    """For each of those, whether any of these words needs it."""
+    places = range(-2, -2 - HEADROOM_BITS, -1)
+    return Cat(Cat(word[place] ^ word[-1] for word in words).any() for place in places)
 
 
 def lanes(bits: int) -> Any:
