@@ -115,7 +115,8 @@ class Control(Block):
         values |= self._protection(m, written)
         steady = Cat(self.settings.staged, values["align"])
         watch(m, "staged", steady, unless=accepted | self.pulses.aligned)
-        values |= self._events(m, written, values["irq_enable"], refused, cause)
+        judged_cause = stage(m, cause)  # as `cause` itself may change when a commit finishes
+        values |= self._events(m, written, values["irq_enable"], refused, judged_cause)
         values["every_bin_average"] = self._every_bin_average(m)
         known = self._answer(m, line, at, values)
         m.d.sync += access.done.eq(answering)
@@ -201,7 +202,7 @@ class Control(Block):
             for r in REGISTERS
             if r.kind == "control" and isinstance(r.legal, range)
         }
-        with m.If(self.pulses.aligned):
+        with m.If(self.pulses.aligned & (held["align"] == Align.ONCE)):  # unless written since
             m.d.sync += held["align"].eq(Align.FREE)
         for name, register in held.items():
             with m.If(written[name]):
@@ -262,7 +263,7 @@ class Control(Block):
         m.d.sync += self.irq.eq((events & enabled).any())
 
         address = Signal.like(access.address, name="refused_address")
-        noted = Signal.like(cause, name="refused_cause")
+        noted = Signal.like(cause, name="refused_cause", reset_less=False)
         with m.If(written["refusal"]):
             m.d.sync += [address.eq(0), noted.eq(0)]
         with m.Elif(refused & (noted == 0)):
