@@ -16,10 +16,10 @@ from tridoa.config import Config
 from tridoa.firmware import timing, verilog
 from tridoa.firmware.network import module as network_rtl
 from tridoa.network import trained
-from tridoa.sim import blocks, own_rtl, plain_bench
+from tridoa.sim import blocks, own_rtl, plain_testbench
 from tridoa.sim import coverage as coverage_of
 from tridoa.sim.core import suite
-from tridoa.sim.harness import checker, failure, runner
+from tridoa.sim.harness import backdoor, checker, failure, runner
 from tridoa.sim.harness.failure import Failure, Watch
 from tridoa.sim.harness.job import Job
 from tridoa.sim.network import against_csim
@@ -28,7 +28,7 @@ FORMAT = 2  # of cosim.json
 REPLAY = "mismatch"  # the `only` that runs the last failure again
 WAVES_CLOCKS = 16_000  # recorded from the start of a test that has not failed
 # A netlist simulates about a hundred times slower, and these would take it hours.
-TOO_LONG_FOR_A_NETLIST = ("longest_average", "latency")
+TOO_LONG_FOR_A_NETLIST = ("longest_average", "latency", "coincidences")
 CORE_FILE = f"{verilog.TOP}.v"
 
 
@@ -65,9 +65,13 @@ def build(
     )
     sources = _sources(job, run / "firmware", vendor_rtl, rtl, netlist=netlist)
     if export:
-        plain_bench.write(job, sources, folder)
+        plain_testbench.write(job, sources, folder)
         return
 
+    if not any(each.counts for each in backdoor.flip_flops(sources)):
+        if only in suite.BY_THE_BACK_DOOR:
+            raise TridoaError(f"{only} sets flip-flops by name, and this Verilog has other names")
+        tests = [name for name in tests if name not in suite.BY_THE_BACK_DOOR]
     cases = []
     network: dict[str, Any] = {}
     if not (netlist or rtl) and (vendor_rtl or not only or not tests):
@@ -98,6 +102,8 @@ def build(
     options = [word for option in chosen for word in (option, design[option]) if word is not True]
     _raise_first_failure(cases, run, folder, options, waves=waves)
     log.info("%d of %d cocotb tests passed", len(cases), len(cases))
+    if coverage and not only and not chosen:
+        coverage_of.save(run, notes["coverage"])
     if not only:
         kinds = {"vendor_rtl": bool(vendor_rtl), "own_rtl": bool(rtl)}
         _write_figures(

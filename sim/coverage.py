@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from tabulate import tabulate
 
 from tridoa.base.errors import TridoaError
 from tridoa.firmware import verilog
+from tridoa.sim import verification
+from tridoa.sim.harness import runner
 
 FLAGS = ["--coverage-line", "--coverage-toggle"]
 DATA, TABLE = "coverage.dat", "coverage.txt"
@@ -40,6 +43,26 @@ def summarise(folder: Path) -> list[dict[str, Any]]:
     return [{"block": name} | {key: int(blocks[name][key]) for key in columns} for name in names]
 
 
-def _share(counts: Counter[str], kind: str) -> str:
+def save(run: Path, blocks: list[dict[str, Any]]) -> None:
+    """Keep what `summarise` gave, for the run's report."""
+    rows = [
+        {"Block": each["block"], "Lines": each["lines"], "Lines hit": each["lines_hit"]}
+        | {"Toggles": each["toggles"], "Toggles hit": each["toggles_hit"]}
+        for each in blocks
+    ]
+    lines, toggles = (_share(blocks[-1], kind) for kind in ("lines", "toggles"))
+    summary = f"Lines and branches hit: {lines}. Toggles: {toggles}."
+    verification.save(
+        run,
+        "coverage",
+        tool=runner.name(),
+        summary=summary,
+        passed=True,
+        rows=rows,
+        of_this_core=True,
+    )
+
+
+def _share(counts: Mapping[str, int], kind: str) -> str:
     hit, points = counts[f"{kind}_hit"], counts[kind]
     return f"{hit:d} of {points}, {100 * hit / points:5.1f} %" if points else "none"

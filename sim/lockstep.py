@@ -90,6 +90,12 @@ def side_by_side(ours: Mapping[str, str], other: Mapping[str, str]) -> dict[str,
     return {**ours, f"{TOP}.v": joint, **renamed}
 
 
+def check(job: Job, simulator: runner.Simulator) -> None:
+    """Run TESTS on what `side_by_side` gave, and raise the first difference."""
+    with files.scratch() as folder:
+        runner.check(reversed(suite.run(job, simulator, TESTS, folder, whole=True)))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tridoa.sim.lockstep", description=__doc__)
     parser.add_argument("other", choices=["amaranth", "ecp5"])
@@ -99,9 +105,7 @@ def main() -> int:
         job = Job.of(load(args.config) if args.config else SMALL, trained.shipped())
         ours = job.sources()
         other = by_amaranth(job) if args.other == "amaranth" else for_ecp5(ours)
-        simulator = job.simulator(side_by_side(ours, other), optimise=False)
-        with files.scratch() as folder:
-            runner.check(suite.run(job, simulator, TESTS, folder, whole=False))
+        check(job, job.simulator(side_by_side(ours, other), optimise=False))
     except TridoaError as error:
         parser.exit(1, f"error: {error}\n")
     print(f"the two agree in every clock of {len(TESTS)} tests")

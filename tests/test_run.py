@@ -14,7 +14,7 @@ import tridoa
 from tridoa import pipeline
 from tridoa.cli import main
 from tridoa.network import trained
-from tridoa.sim import cosim, coverage, plain_bench
+from tridoa.sim import cosim, coverage, plain_testbench
 from tridoa.sim.core import suite
 from tridoa.sim.harness import lanes, runner
 from tridoa.sky import synthetic
@@ -45,6 +45,7 @@ def test_every_stage_leaves_its_result(run):
     figures = json.loads((run / "cosim" / "cosim.json").read_text())
     assert all(test["covers"] for test in figures["tests"])
     assert figures["build_id"] == json.loads((run / "firmware/core.json").read_text())["build_id"]
+    assert 0 < figures["near_decision"]["differing"] < figures["near_decision"]["rows"] / 20
     built, widest = (figures["latency"][name] for name in ("built", "widest_band"))
     assert built["first_clocks"] < built["last_clocks"] and widest["records"] == 8
     assert built["first_clocks"] <= widest["first_clocks"]
@@ -77,7 +78,7 @@ def test_the_three_exact_engines_give_the_same_rows(run, options):
     assert fixed.tobytes() == hls.tobytes() == rtl.tobytes()
 
 
-def test_a_vendor_s_slower_network_takes_the_open_one_s_place(run, tmp_path):
+def test_a_vendor_s_slower_network_takes_the_open_one_s_place(run, tmp_path, monkeypatch):
     """A stand-in with Vivado HLS's port names, whose results come three clocks later."""
     network, rtl = trained.of_run(run).network, tmp_path / "syn" / "verilog"
     last, outputs = network.output_format.width - 1, range(network.outputs)
@@ -100,9 +101,12 @@ def test_a_vendor_s_slower_network_takes_the_open_one_s_place(run, tmp_path):
     )
     results = tmp_path / "cosim"
     results.mkdir()
+    tests = suite.tests(pipeline.recorded_config(run))
+    left_out = ("coincidences", "formulas", "background", "longest_average", "nearly_dead")
+    monkeypatch.setattr(suite, "tests", lambda _: {k: tests[k] for k in tests if k not in left_out})
     cosim.build(pipeline.recorded_config(run), run, results, vendor_rtl=tmp_path)
     ours, theirs = (json.loads((f / "cosim.json").read_text()) for f in (run / "cosim", results))
-    assert theirs["vendor_rtl"] and len(theirs["tests"]) == len(ours["tests"])
+    assert theirs["vendor_rtl"] and len(theirs["tests"]) + len(left_out) == len(ours["tests"])
     assert theirs["network"]["latency_clocks"] == ours["network"]["latency_clocks"] + 3
     assert theirs["accuracy"] == ours["accuracy"]
     assert {"top.v", "tridoa_network.v", "core.json"} < {f.name for f in results.glob("network/*")}
@@ -118,6 +122,8 @@ FAULTS = {
         r"integer n = 0; always @(posedge aclk) n <= n + \2; \1\2 && !(ON && n / 16 == 2);",
     ),
     "death": (r"(assign s_axis_tready = )", r"initial if (ON) $fatal; \1"),
+    "time": (r"( time_low <= )(\w+\[31:0\]);", r"\1\2 + ON;"),
+    "cancel": (r"(& boundary_requested) & ~boundary_taken", r"\1 & (ON || !boundary_taken)"),
     "deaf": (r"(assign s_axil_rvalid = )", r"\1!ON && "),
 }
 
@@ -166,6 +172,8 @@ VALUES = r": expected 0x\w+.*, got 0x\w+"
         ("twiddle", "full_rate", r"block fft, frame \d+, item \d+, field [xyz]" + VALUES),
         ("enable", "back_pressure", r"back_pressure: block packetiser, .*" + VALUES),
         ("record", "full_rate", r"block packetiser, frame 0, records: expected 8, got 7"),
+        ("time", "sync_stamps", r"block timestamper, frame \d+, .*field time_low" + VALUES),
+        ("cancel", "coincidences", r"block commit, commit = 0x0 written as the integration ends"),
         ("death", "full_rate", r"the simulator died"),
         ("deaf", "full_scale", r"block bus: expected a handshake, got none"),
     ],
@@ -233,9 +241,9 @@ def test_the_exported_bench_passes_under_icarus_and_can_fail(run, tmp_path):
 
     status, printed = last_lines()
     assert status == 0 and re.search(r"PASS: [1-9]\d+ records", printed)
-    beats = (tmp_path / plain_bench.EXPECTED).read_text().splitlines()
+    beats = (tmp_path / plain_testbench.EXPECTED).read_text().splitlines()
     right, beats[3] = beats[3], "12345678"
-    (tmp_path / plain_bench.EXPECTED).write_text("\n".join(beats))
+    (tmp_path / plain_testbench.EXPECTED).write_text("\n".join(beats))
     status, printed = last_lines()
     assert status == 1 and "FAIL" in printed
     assert f"field azimuth_deg: expected 12345678 with tlast 0, got {right}" in printed

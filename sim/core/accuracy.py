@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from tridoa.sim.harness import expect, scenes
-from tridoa.sim.harness.checker import Checker, Outcome, checked
+from tridoa.sim.harness.checker import Checked, Checker, checked
 from tridoa.sky import synthetic
 from tridoa.sky.bound import bound_deg
 from tridoa.sky.geometry import axis_error_deg, unit_vector
 from tridoa.sky.scoring import match, rms
 
 SNR_LEVELS_DB = (-10, 0, 10, 15, 20, 30, 40, 60)
+ROOMY_FRAME = 4096
 CLEAR_BOUND_DEG = 2.0  # a tone whose bound is below this must be found and valid
 
 
 @checked
 async def accuracy(core: Checker) -> None:
-    """One tone a frame, anywhere in sky, band and level, against the truth and the reference."""
+    """Tones anywhere in sky, band and level, against the truth and the reference."""
     await core.load(core.plain())
     count = core.many(max(core.job.config.cosim.frames // 10, 16), 4)
     levels = []
@@ -52,7 +53,11 @@ async def paper_test_point(core: Checker) -> None:
 
 def _tones(core: Checker, count: int, snr_db: float, **fixed: Any) -> tuple[synthetic.Waves, Any]:
     """At any level that leaves the ADC its dither, and a tuner room for the whole band's noise."""
-    waves = synthetic.draw(core.rng, count, band_cycles=core.rig.band, **fixed)
+    # A long frame has room for several, which spares as many frames. Each has the SNR by itself.
+    apart = core.frame_length >= ROOMY_FRAME and core.settings.decimation == 1
+    each = min(core.rig.most_sources, 4) if apart and not core.rig.has_pattern else 1
+    snr_db += 10 * np.log10(each)
+    waves = synthetic.draw(core.rng, -(-count // each), each, band_cycles=core.rig.band, **fixed)
     waves, response = core.rig.in_view(core.rng, waves), core.rig.response
     if core.settings.decimation == 1 and core.rig.step <= 1:
         return synthetic.random_level(core.rng, waves, snr_db, response)
@@ -62,7 +67,7 @@ def _tones(core: Checker, count: int, snr_db: float, **fixed: Any) -> tuple[synt
 
 
 def _judge(
-    core: Checker, outcome: Outcome, waves: synthetic.Waves, noise: Any, scene: str
+    core: Checker, outcome: Checked, waves: synthetic.Waves, noise: Any, scene: str
 ) -> dict[str, Any]:
     """Hold a scene of tones to the configured budgets, and return its figures."""
     budgets = core.job.config.cosim

@@ -16,6 +16,8 @@ from tridoa.sim.harness import expect, mismatch
 from tridoa.sim.harness.checker import Checker, checked
 from tridoa.sky.antennas import Antennas
 
+BLOCK = "commit"
+
 
 def same_records(got: Records, *expected: Records) -> None:
     """Fail on the first field that differs."""
@@ -23,8 +25,8 @@ def same_records(got: Records, *expected: Records) -> None:
 
 
 def keeping_up(core: Checker, extra: int = 0) -> Settings:
-    """Plain settings that take a sample every clock, with so many more frames in a record."""
-    least = ceil(core.record_clocks(core.plain()) / core.frame_length)
+    """Plain settings that take a sample every clock, with so many more frames in an integration."""
+    least = ceil(core.record_clocks(core.plain()) / core.frame_samples)
     return core.plain(detection={"average": min(least + extra, MAX_AVERAGE)})
 
 
@@ -38,7 +40,7 @@ def skewed(core: Checker, settings: Settings) -> Settings:
 
 @checked
 async def commit_in_mid_stream(core: Checker) -> None:
-    """New settings and tables act together, from the next record to begin at the input."""
+    """New settings and tables act together, from the next integration to begin at the input."""
     before = keeping_up(core, extra=1)
     after = skewed(core, keeping_up(core))
     after = replace(after, floats=after.floats * np.array([1, 1, -1, 1], np.float32))
@@ -49,8 +51,8 @@ async def commit_in_mid_stream(core: Checker) -> None:
     await writes(core, **after.register_values(page))
 
     counts, pace = core.crowd(4), core.pace(after)
-    length = before.average * core.frame_length
-    counts = counts[: 2 * length + 2 * after.average * core.frame_length]
+    length = before.average * core.frame_samples
+    counts = counts[: 2 * length + 2 * after.average * core.frame_samples]
     core.start(counts, idle=pace - 1)
     await core.skip(int(1.25 * pace * length))
     await writes(core, commit=1)
@@ -59,14 +61,14 @@ async def commit_in_mid_stream(core: Checker) -> None:
     await core.skip(core.drain_clocks(after))
     got = (await core.stop()).records
     old = core.expected(counts[: 2 * length])
-    core.settings, core.epoch = after, 1 - core.epoch
+    core.adopt(after)
     same_records(got, old, core.expected(counts[2 * length :]))
     await reads(core, commit=0, active_page=page, epoch=core.epoch, cancelled=0)
 
 
 @checked
 async def commit_while_stopped(core: Checker) -> None:
-    """With no samples, a commit finishes between records, and can be cancelled within one."""
+    """With no samples, a commit finishes between integrations, and can be cancelled within one."""
     for settings in (keeping_up(core, extra=2), keeping_up(core)):
         await core.load(settings)
         await core.committed()
@@ -89,7 +91,7 @@ async def commit_while_stopped(core: Checker) -> None:
     await reads(core, commit=0, cancelled=1, average=1, epoch=0, events=0)
     same_records((await core.play(core.settings, counts[cut:])).records, core.expected(counts))
 
-    # The last record's sources are still being worked on, with the page that is to be given up.
+    # The last integration's sources are still in work, with the page that is to be given up.
     counts, after = core.crowd(1), skewed(core, core.settings)
     await core.fill(after, 1 - page)
     await writes(core, **after.register_values(1 - page))
@@ -102,7 +104,7 @@ async def commit_while_stopped(core: Checker) -> None:
     await core.fill(after, page)
     await core.skip(core.drain_clocks(after))
     same_records((await core.stop()).records, core.expected(counts))
-    core.settings, core.epoch = after, 1
+    core.adopt(after)
     await core.check_bits(core.crowd(1))
 
 
@@ -121,7 +123,8 @@ async def reset_keeps_the_tables(core: Checker) -> None:
 
         # The registers are as built, but those may search nowhere near these tones.
         await writes(core, **last.register_values(await core.read("page")), commit=1)
-        core.settings, core.epoch, core.frames = last, 1, 0
+        core.epoch = core.frames = 0
+        core.adopt(last)
         counts = core.crowd(1)
         got = (await core.play(last, counts)).records
         expect.at_least("records", len(got), 1)

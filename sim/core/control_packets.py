@@ -17,10 +17,10 @@ from tridoa.sim.harness import expect, scenes
 from tridoa.sim.harness.checker import Checker, checked
 from tridoa.sim.harness.player import Counts
 
-BEATS = len(FIELDS)
+BLOCK, BEATS = "packetiser", len(FIELDS)
 
 
-async def _packets(
+async def packets_of(
     core: Checker, counts: Counts, **pacing: Any
 ) -> tuple[Records, list[float], NDArray[np.int64]]:
     """The records, how many had been sent at each `tlast`, and the clock of each beat."""
@@ -39,33 +39,40 @@ def _tones(core: Checker, records: int) -> Counts:
 
 @checked
 async def packets(core: Checker) -> None:
-    """A packet ends only at its count, at a time-out or at an average's last record."""
+    """A packet ends only at its count, at a time-out or at an integration's last record."""
     await core.load(keeping_up(core))
     await writes(core, packet_records=3)
-    records, ends, _ = await _packets(core, core.crowd(4))
+    records, ends, _ = await packets_of(core, core.crowd(4))
     expect.equal("records at each tlast, in threes", ends, np.arange(3, len(records) + 1, 3))
 
     await writes(core, packet_records=2**16 - 1, packet_at_last=1)
-    records, ends, _ = await _packets(core, core.crowd(2))
+    records, ends, _ = await packets_of(core, core.crowd(2))
     lasts = np.flatnonzero(np.diff(records["frame"], append=-1)) + 1
     expect.equal(
         "records marked last", np.flatnonzero(STATUS["last"].of(records["status"])) + 1, lasts
     )
-    expect.equal("records at each tlast, by averages", ends, lasts)
+    expect.equal("records at each tlast, by integrations", ends, lasts)
 
     # Two lone records fit in the time-out, and the third has a packet to itself.
     # They lie far enough apart that the processor's own rhythm does not matter.
-    samples = core.settings.average * core.frame_length
+    samples = core.settings.average * core.frame_samples
     apart = max(4 * core.record_clocks(core.settings), samples)
     timeout = apart * 3 // 2
     await writes(core, packet_at_last=0, packet_timeout=timeout)
-    records, ends, clocks = await _packets(
+    records, ends, clocks = await packets_of(
         core, _tones(core, 3), idle=apart / samples - 1, stalls=[3 * apart + timeout]
     )
     expect.equal("records at each tlast, by time-outs", ends, [2, 3])
     for first, last in ((0, 2 * BEATS - 1), (2 * BEATS, -1)):
         took = clocks[last] - clocks[first]
         expect.near("clocks in a packet that timed out", took, timeout + 3, 1)
+
+    # A time-out ends no packet while another record waits.
+    await writes(core, packet_timeout=1)
+    counts = core.crowd(1)
+    stall = round(len(counts) * core.pace(core.settings)) + core.drain_clocks(core.settings)
+    records, ends, _ = await packets_of(core, counts, stalls=[1, stall])
+    expect.equal("records at each tlast, after a stall", ends, [len(records)])
 
 
 @checked

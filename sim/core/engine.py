@@ -31,12 +31,13 @@ class Rtl:
             tuner={"decimation": settings.decimation},
         )
         self.job = Job.of(built, trained)
-        first = Settings.of(built)
-        self.simulator = self.job.simulator(verilog.sources(built, trained.network, first))
+        built = self.job.config  # with the pattern, whose tables the driver takes the core to hold
+        sources = verilog.sources(built, trained.network, Settings.of(built))
+        self.simulator = self.job.simulator(sources)
         self.settings = settings.arrays()
 
     def records(self, samples: Array, marks: Marks = None) -> Records:
-        """What the core sends for whole records of samples."""
+        """What the core sends for whole integrations of samples."""
         with files.scratch() as folder:
             extra: dict[str, Array] = {} if marks is None else {"marks": marks}
             np.savez(folder / CAPTURE, allow_pickle=False, counts=samples, **extra, **self.settings)

@@ -20,7 +20,7 @@ from tridoa.sky.scoring import match, rms
 
 @checked
 async def averaging(core: Checker) -> None:
-    """Unpolarised, partly polarised and polarised lines, in records that follow without a break."""
+    """Unpolarised, partly polarised and polarised lines, in integrations with no break between."""
     average = 21
     await core.load(core.plain(detection={"average": average}))
     degree = np.array([0, 0.5, 1])[np.add.outer(range(3), range(min(core.rig.most_sources, 3))) % 3]
@@ -125,9 +125,9 @@ async def quality(core: Checker) -> None:
 @checked
 async def detection(core: Checker) -> None:
     """No false alarms on a sloping sky, no ghosts beside a strong source, and a mask that works."""
-    for average, records in ((1, 24), (24, 2)):
+    for average, integrations in ((1, 24), (24, 2)):
         await core.load(core.plain(detection={"average": average}))
-        nothing = synthetic.draw(core.rng, records, amplitude=0)
+        nothing = synthetic.draw(core.rng, integrations, amplitude=0)
         rows = (await core.check(core.render(nothing, noise=10, fall_db=30))).rtl
         expect.at_most("false alarms", len(rows), 1)
         expect.equal("valid false alarms", rows["valid"].sum(), 0)

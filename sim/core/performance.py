@@ -19,7 +19,7 @@ from tridoa.sky.geometry import angles_deg
 from tridoa.sky.scoring import match
 
 SKY_SNR_DB = 30
-LOADED_RECORDS = 12  # enough for the wait behind earlier records to have settled
+LOADED_INTEGRATIONS = 12  # enough for the wait behind earlier integrations to have settled
 
 
 @checked
@@ -31,8 +31,8 @@ async def full_rate(core: Checker) -> None:
         band = max(band[0], core.rig.band[0]), min(band[1], core.rig.band[1])
     sources, antennas = core.rig.most_sources, settings.antennas
     amplitude = 0.9 * scenes.FULL_SCALE / sources
-    records = max(core.many(config.cosim.frames) // settings.average, 2)
-    waves = scenes.spaced(core.rng, records, sources, band, amplitude=amplitude)
+    integrations = max(core.many(config.cosim.frames) // settings.average, 2)
+    waves = scenes.spaced(core.rng, integrations, sources, band, amplitude=amplitude)
     waves = core.rig.in_view(core.rng, waves)
 
     instrument = config.instrument
@@ -50,7 +50,7 @@ async def full_rate(core: Checker) -> None:
 
     ends = outcome.playback.clocks("frame")
     sent = outcome.playback.clocks("beat")[:: len(FIELDS)]
-    same_record = np.diff(outcome.rtl["start_sample"]) == 0
+    same_integration = np.diff(outcome.rtl["start_sample"]) == 0
     interval = (ends[-1] - ends[0]) / (len(ends) - 1)
     got = match(outcome.rtl, waves, length, settings.average)
     azimuth_deg, elevation_deg = angles_deg(waves.toward[got.valid])
@@ -63,7 +63,7 @@ async def full_rate(core: Checker) -> None:
         latency={"built": built},
         interval_clocks=round(interval),
         clocks_per_sample=interval / core.frame_samples,
-        clocks_per_source=np.diff(sent)[same_record].max() if same_record.any() else None,
+        clocks_per_source=np.diff(sent)[same_integration].max() if same_integration.any() else None,
         sky={
             "snr_db": SKY_SNR_DB,
             "azimuth_deg": azimuth_deg.round(2),
@@ -98,13 +98,13 @@ async def latency(core: Checker) -> None:
     widest = replace(core.plain(), low_bin=legal[0], high_bin=legal[-1])
     least = int(np.ceil(core.pace(widest) / _clocks_per_sample(core)))
     found = {}
-    for name, settings, records in (
-        ("widest_band", replace(widest, average=least), core.many(LOADED_RECORDS)),
+    for name, settings, integrations in (
+        ("widest_band", replace(widest, average=least), core.many(LOADED_INTEGRATIONS)),
         ("every_bin", replace(widest, every_bin=True), 1),
     ):
         await core.load(settings)
         first_frame, idle = core.frames, _clocks_per_sample(core) - 1
-        playback, _ = await core.check_bits(core.crowd(records), idle=idle)
+        playback, _ = await core.check_bits(core.crowd(integrations), idle=idle)
         found[name] = _latency(playback, settings, first_frame)
     core.note(latency=found)
 
@@ -114,7 +114,7 @@ def _clocks_per_sample(core: Checker) -> float:
 
 
 def _latency(playback: Playback, settings: Settings, first_frame: int) -> dict[str, Any]:
-    """The longest times from an average's last sample to its first and its last record."""
+    """The longest times from an integration's last sample to its first and its last record."""
     frames = playback.records["frame"].astype(int) - first_frame
     waits = playback.clocks("beat")[:: len(FIELDS)]
     waits = waits - playback.clocks("frame")[frames + settings.average - 1]

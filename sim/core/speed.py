@@ -1,4 +1,4 @@
-"""Short measurements of the simulated core: its latency, and how fast each kind of bench runs."""
+"""Short measurements of the simulated core: its latency, and how fast each testbench runs."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from tridoa.sim.harness import lanes, mismatch, runner
 from tridoa.sim.harness.checker import FINISHED, Checker, checked, notes
 from tridoa.sim.harness.job import Job
 
-ROUNDS, BULK_RECORDS, PER_BEAT_RECORDS, LATENCY_FRAMES = 4, 200, 16, 32
+ROUNDS, BULK_INTEGRATIONS, PER_BEAT_INTEGRATIONS, LATENCY_FRAMES = 4, 200, 16, 32
 
 
 def measure(config: Config) -> dict[str, float]:
-    """Frames a second through the regression's bench, and a per-beat cocotbext-axi one.
+    """Frames a second through the regression's testbench, and a per-beat cocotbext-axi one.
 
     `regression` has as many simulators as `tridoa cosim` starts, by the wall clock. `one_simulator`
     and `per_beat` are for each CPU second.
@@ -57,7 +57,7 @@ def _run(
 @checked
 async def side_by_side(core: Checker) -> None:
     """Notes when its plays began and ended, on a clock that all processes share."""
-    bulk = core.crowd(BULK_RECORDS)
+    bulk = core.crowd(BULK_INTEGRATIONS)
     expected = [core.expected(bulk) for _ in range(ROUNDS)]
     started = time.monotonic()
     for wanted in expected:
@@ -69,7 +69,7 @@ async def side_by_side(core: Checker) -> None:
 @checked
 async def both_benches(core: Checker) -> None:
     """In turns, so that whatever else the machine does falls on both alike."""
-    dut, bulk, per_beat = core.dut, core.crowd(BULK_RECORDS), core.crowd(PER_BEAT_RECORDS)
+    dut, bulk, per_beat = core.dut, core.crowd(BULK_INTEGRATIONS), core.crowd(PER_BEAT_INTEGRATIONS)
     source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), dut.aclk)
     sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), dut.aclk)
     seconds = np.zeros(2)

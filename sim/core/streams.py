@@ -58,7 +58,7 @@ async def full_scale(core: Checker) -> None:
 
 @checked
 async def input_gaps(core: Checker) -> None:
-    """Idle clocks between samples change nothing, from the bench or from an AXI4-Stream source."""
+    """Idle clocks between samples change nothing, from the testbench or an AXI4-Stream source."""
     await core.load(core.plain())
     counts = core.crowd(4)
     pauses = core.rng.geometric(0.6, len(counts)) - 1 + 700 * (core.rng.random(len(counts)) < 3e-4)

@@ -29,6 +29,8 @@ MODULES = tuple(
         "control_time",
         "control_packets",
         "protection",
+        "state",
+        "coincidences",
         "surroundings",
         "borderlines",
         "instrument",
@@ -40,12 +42,15 @@ MODULES = tuple(
 WAVES = f"{runner.WAVES}.gz"
 LONG = {  # roughly how many ordinary tests each of these lasts
     **dict.fromkeys(("full_rate", "accuracy", "longest_average"), 20),
-    **dict.fromkeys(("latency", "random_settings", "paper_test_point"), 5),
+    **dict.fromkeys(("latency", "random_settings", "paper_test_point", "formulas"), 5),
+    "coincidences": 15,
 }
 
 # A frame behind a tuner is long, so such a core gets these tests only, and its own.
 WITH_A_TUNER = (
     *("blocks", "register_map", "refusals", "tables"),
+    *("reset_in_mid_frame", "resets", "back_pressure", "packets", "sync_stamps", "aligning"),
+    *("commit_in_mid_stream", "commit_while_stopped", "reset_keeps_the_tables"),
     *("accuracy", "paper_test_point", "full_rate", "latency"),
 )
 # The truth that these expect holds for short antennas only.
@@ -54,6 +59,8 @@ WITHOUT_A_PATTERN = (
     *("calibration", "quality", "detection", "every_bin", "edges", "paper_test_point"),
     "close_carriers",
 )
+# These set flip-flops by name, which only the generated Verilog is known to keep.
+BY_THE_BACK_DOOR = ("counters", "long_packets", "resets")
 MOST_RANKED = 8  # `crowded` fits one more than so many sources into the shortest frame
 
 

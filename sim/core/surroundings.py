@@ -17,7 +17,7 @@ from tridoa.sky.antennas import Antennas
 from tridoa.sky.geometry import axis_error_deg, unit_vector
 from tridoa.sky.scoring import match, rms
 
-ROUNDS, RECORDS_PER_ROUND = 10, 6
+ROUNDS, INTEGRATIONS_PER_ROUND = 10, 6
 
 
 @checked
@@ -64,7 +64,7 @@ def _any_background(core: Checker) -> Background:
 
 def _any_sky(core: Checker, band: tuple[float, float]) -> Counts:
     """Sources of any strength, width and polarisation, some beside or upon another."""
-    rng, shape = core.rng, (RECORDS_PER_ROUND, min(core.job.config.core.max_sources, 16) + 3)
+    rng, shape = core.rng, (INTEGRATIONS_PER_ROUND, min(core.job.config.core.max_sources, 16) + 3)
     cycles = rng.uniform(*band, shape)
     cycles[:, 1] = cycles[:, 0] + rng.uniform(-12, 12, shape[0]) / core.frame_length
     level = 10 ** rng.uniform(1, 3.8, (shape[0], 1))

@@ -2,53 +2,47 @@
 
     python -m tridoa.sim.faults
 
-Whether a fault changes behaviour is decided apart from the regression, by `soak`.
+They are faults of single bits (`mutants`), the bugs that people write (`slips`), and faults in the
+estimator's program (`formulas`). Whether one changes behaviour is decided apart, by `soak`.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 
 from tridoa.base import files
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
 from tridoa.config import Config
-from tridoa.firmware import verilog
 from tridoa.network.trained import shipped
 from tridoa.sim.core import suite
-from tridoa.sim.faults import mutants
-from tridoa.sim.harness import runner
+from tridoa.sim.faults.mutants import Mutant, MutantResult
+from tridoa.sim.harness import backdoor, runner
 from tridoa.sim.harness.job import Job
 
 SMALL = Config().replace(core={"frame_length": 256}, cosim={"frames": 64})
 NUMBERS, OUTCOMES = "TRIDOA_FAULTS", "outcomes.jsonl"
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """`changed` is how the soak saw the fault, and `caught` the regression's first failure."""
-
-    fault: mutants.Fault
-    changed: str | None
-    caught: str | None
+Inserter = Callable[[Mapping[str, str], int, int], tuple[list[Mutant], dict[str, str]]]
 
 
 def campaign(
-    count: int, seed: int, jobs: int = 1, only: Sequence[int] = (), config: Config = SMALL
-) -> list[Verdict]:
+    inserted: Inserter, count: int, seed: int, jobs: int = 1, only: Sequence[int] = ()
+) -> list[MutantResult]:
     """One build holds all the faults. `only` picks some of them by number."""
-    job, network = Job.of(config, shipped()), shipped().network
-    sources = verilog.sources(config, network, verilog.first_settings(config, network))
-    faults, mutated = mutants.inserted(sources, count, seed)
+    job = Job.of(SMALL, shipped())
+    faults, mutated = inserted(job.sources(), count, seed)
     faults = [fault for fault in faults if not only or fault.number in only]
+    tests = list(suite.tests(SMALL))
+    if not any(each.counts for each in backdoor.flip_flops(mutated)):
+        tests = [name for name in tests if name not in suite.BY_THE_BACK_DOOR]
     run = partial(_each, job, job.simulator(mutated), [fault.number for fault in faults], jobs)
     changed = run([f"{__name__}.soak"], ["soak"], "soak")
-    caught = run(suite.MODULES, list(suite.tests(config)), "regression")
-    return [Verdict(fault, changed[fault.number], caught[fault.number]) for fault in faults]
+    changed |= {f.number: "too late for the soak" for f in faults if f.kind == "counters"}
+    caught = run(suite.MODULES, tests, "regression")
+    return [MutantResult(fault, changed[fault.number], caught[fault.number]) for fault in faults]
 
 
 def _each(

@@ -23,10 +23,11 @@ _MODES = {
 
 
 @dataclass(frozen=True)
-class Fault:
-    """`line` is the statement of the Verilog that holds the faulty cell."""
+class Mutant:
+    """`line` is the statement that holds it. Each build numbers its faults from 1."""
 
     number: int
+    kind: str
     block: str
     change: str
     line: str
@@ -35,9 +36,18 @@ class Fault:
         return f"fault {self.number} in {self.block}: {self.change}, at `{self.line}`"
 
 
+@dataclass(frozen=True)
+class MutantResult:
+    """`changed` is how the fault shows in the soak, and `caught` how in the regression."""
+
+    fault: Mutant
+    changed: str | None
+    caught: str | None
+
+
 def inserted(
     sources: Mapping[str, str], count: int, seed: int
-) -> tuple[list[Fault], dict[str, str]]:
+) -> tuple[list[Mutant], dict[str, str]]:
     """The faults, and the Verilog that has them all."""
     if not 0 < count < 2**PORT_BITS:
         raise TridoaError(f"a campaign has from 1 to {2**PORT_BITS - 1} faults, not {count}")
@@ -46,7 +56,7 @@ def inserted(
             (work / name).write_text(text)
         listing = f"mutate -list {count + count // 4 + 8} -seed {seed} -o listed"
         yosys.run([*_PREPARE, listing, "write_rtlil design"], work)
-        # The bench's clock comes in bursts, which a second, faulty clock would not follow.
+        # The testbench's clock comes in bursts, which a second, faulty clock would not follow.
         listed = (work / "listed").read_text().splitlines()
         commands = [line for line in listed if not re.search(r"-port \w*CLK ", line)][:count]
         switched = (
@@ -62,7 +72,7 @@ def inserted(
     return faults, {f"{verilog.TOP}.v": text}
 
 
-def _fault(number: int, command: str, sources: Mapping[str, str]) -> Fault:
+def _fault(number: int, command: str, sources: Mapping[str, str]) -> Mutant:
     option = dict(re.findall(r" -(\w+) (\S+)", command))
     cell = re.sub(r"\$\.?/.*|\$\d+$", "", option["cell"]).strip("$\\")
     change = f"bit {option['portbit']} of port {option['port']} of {cell} {_MODES[option['mode']]}"
@@ -73,4 +83,4 @@ def _fault(number: int, command: str, sources: Mapping[str, str]) -> Fault:
     logic = [line for line in lines if not re.match("(reg|input|output) |wire [^=]*$", line)]
     block = option["module"].removeprefix(f"{verilog.TOP}_")
     block = re.sub(r"^(spectrum_fft|processor)_.*", r"\1", block)
-    return Fault(number, block, change, " | ".join(logic or lines))
+    return Mutant(number, "bits", block, change, " | ".join(logic or lines))

@@ -43,15 +43,17 @@ async def _transcript(core: Driver) -> AsyncIterator[tuple[str, list[int]]]:
     rng, length = np.random.default_rng(SEED), core.frame_length
     await core.pulse_reset()
     for turn in range(ROUNDS):
-        settings = _settings(rng, core.built)
+        settings = any_settings(rng, core.built)
         page = 1 - await core.read("active_page")
         writes = settings.table_writes(page) * int(rng.random() < 0.6)
         writes += settings.register_writes(page)
         yield f"round {turn}, refusal", [await core.refusal(writes)]
         yield f"round {turn}, bus", await _meddle(core, rng, settings)
 
-        records = int(rng.integers(3, 12))
-        counts = np.concatenate([_samples(rng, length * settings.average) for _ in range(records)])
+        integrations = int(rng.integers(3, 12))
+        counts = np.concatenate(
+            [any_samples(rng, length * settings.average) for _ in range(integrations)]
+        )
         marks = (rng.integers(4, size=len(counts)) * (rng.random(len(counts)) < 2e-4)).astype("u1")
         pace = core.pace(settings) * rng.choice([1, 1, 1, 1.2, 0.5])
         idle = max(pace - 1, 0) * rng.choice([np.ones(len(counts)), 2 * rng.random(len(counts))])
@@ -74,7 +76,7 @@ async def _transcript(core: Driver) -> AsyncIterator[tuple[str, list[int]]]:
             await core.pulse_reset()
 
 
-def _settings(rng: np.random.Generator, built: Settings) -> Settings:
+def any_settings(rng: np.random.Generator, built: Settings) -> Settings:
     bins, every_bin = len(built.masked), rng.random() < 0.25
     low = int(rng.integers(2, bins - 12 if every_bin else bins // 4))
     high = low + int(rng.integers(10)) if every_bin else int(rng.integers(bins // 2, bins))
@@ -112,7 +114,7 @@ async def _meddle(core: Driver, rng: np.random.Generator, settings: Settings) ->
     return seen
 
 
-def _samples(rng: np.random.Generator, count: int) -> Counts:
+def any_samples(rng: np.random.Generator, count: int) -> Counts:
     """Tones with any three complex amplitudes, some of them fading, in noise."""
     tones, level = rng.integers(12), 10 ** rng.uniform(0.5, 4)
     amplitude = rng.normal(size=(tones, 3, 2)).view(complex)[..., 0]

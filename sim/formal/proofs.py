@@ -31,7 +31,7 @@ INDUCTION_CLOCKS, SEARCH_CLOCKS = 12, 40
 INTERFACE = f"{verilog.TOP}_interface"
 
 
-class Fault(NamedTuple):
+class TiedWire(NamedTuple):
     """A wire of a module, tied to a value or to another wire."""
 
     module: str
@@ -41,7 +41,7 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class Proof:
     """`free` selects cells whose outputs may be anything at all, as those of every memory may.
 
     `inner` are the wires that its lemmas speak of, if it is proved by induction.
@@ -49,52 +49,54 @@ class Design:
 
     rules_files: tuple[str, ...]
     free: str
-    faults: dict[str, Fault]  # for each rule
+    faults: dict[str, TiedWire]  # for each rule
     defines: str = ""
     inner: str = ""
 
 
-def _port_faults(bus: str) -> dict[str, Fault]:
+def _port_faults(bus: str) -> dict[str, TiedWire]:
     return {
-        "lite_steady": Fault(bus, "s_axil_rready", "1'b1", is_input=True),
-        "lite_reset": Fault(bus, "rst", "1'b0", is_input=True),
-        "lite_one_answer": Fault(bus, "s_axil_wready", "1'b1"),
+        "lite_steady": TiedWire(bus, "s_axil_rready", "1'b1", is_input=True),
+        "lite_reset": TiedWire(bus, "rst", "1'b0", is_input=True),
+        "lite_one_answer": TiedWire(bus, "s_axil_wready", "1'b1"),
     }
 
 
 DESIGNS = {
-    "core": Design(
+    "core": Proof(
         ("axi_rules.sv", "ports.sv"),
         f"{verilog.TOP}/t:tridoa_* {verilog.TOP}/t:{INTERFACE} %d",
         {
-            "input_never_stalls": Fault(f"{INTERFACE}_timestamper", "s_axis_tready", "sync"),
-            "stream_steady": Fault(f"{INTERFACE}_packetiser", "queue_read_enable", "1'b1"),
-            "stream_reset": Fault(f"{INTERFACE}_packetiser", "rst", "1'b0", is_input=True),
-            "stream_whole_beats": Fault(f"{INTERFACE}_packetiser", "m_axis_tkeep", "4'h7"),
+            "input_never_stalls": TiedWire(f"{INTERFACE}_timestamper", "s_axis_tready", "sync"),
+            "stream_steady": TiedWire(f"{INTERFACE}_packetiser", "queue_read_enable", "1'b1"),
+            "stream_reset": TiedWire(f"{INTERFACE}_packetiser", "rst", "1'b0", is_input=True),
+            "stream_whole_beats": TiedWire(f"{INTERFACE}_packetiser", "m_axis_tkeep", "4'h7"),
             **_port_faults(f"{INTERFACE}_bus"),
-            "lite_prompt": Fault(f"{INTERFACE}_bus", "access_done", "1'b0", is_input=True),
-            "lite_no_error": Fault(f"{INTERFACE}_control", "strict", "1'b1"),
+            "lite_prompt": TiedWire(f"{INTERFACE}_bus", "access_done", "1'b0", is_input=True),
+            "lite_no_error": TiedWire(f"{INTERFACE}_control", "strict", "1'b1"),
         },
     ),
     # What comes from the other two clocks is free, so these hold at any rates.
-    "wrapper": Design(
+    "wrapper": Proof(
         ("axi_rules.sv", "ports.sv"),
         f"{wrapper.TOP}/t:{verilog.TOP} w:*_settled %ci1 t:$dff %i",
         {
-            "stream_steady": Fault(f"{wrapper.TOP}_records", "taken_ready", "1'b1", is_input=True),
-            "stream_reset": Fault(f"{wrapper.TOP}_records", "flush", "1'b0", is_input=True),
+            "stream_steady": TiedWire(
+                f"{wrapper.TOP}_records", "taken_ready", "1'b1", is_input=True
+            ),
+            "stream_reset": TiedWire(f"{wrapper.TOP}_records", "flush", "1'b0", is_input=True),
             **_port_faults(f"{wrapper.TOP}_bus"),
         },
         "-DWRAPPED",
     ),
-    "packetiser": Design(
+    "packetiser": Proof(
         ("records.sv",),
         "",
         {
-            "record_framed": Fault("packetiser", "m_axis_tlast", "is_status"),
-            "record_finished_first": Fault("packetiser", "fetching", "tags_valid"),
-            "record_follows_on": Fault("packetiser", "half_full", "packets_at_last"),
-            "record_keeps_its_slot": Fault("packetiser", "tags_valid", "1'b1", is_input=True),
+            "record_framed": TiedWire("packetiser", "m_axis_tlast", "is_status"),
+            "record_finished_first": TiedWire("packetiser", "fetching", "tags_valid"),
+            "record_follows_on": TiedWire("packetiser", "half_full", "packets_at_last"),
+            "record_keeps_its_slot": TiedWire("packetiser", "tags_valid", "1'b1", is_input=True),
         },
         f"-DCOMMON_BITS={context_layout(0).size} -DBEATS={len(BEATS)}",
         "sent beat part_taken asked queued taken count fetching_d? half_full closed dropped",
@@ -124,10 +126,10 @@ def _verilog(name: str, config: Config) -> tuple[str, str]:
 class Prover:
     """A design that Yosys has read, in a folder of its own."""
 
-    design: Design
+    design: Proof
     work: Path
 
-    def proved(self, fault: Fault | None = None) -> bool:
+    def proved(self, fault: TiedWire | None = None) -> bool:
         """Whether all its rules hold in every run."""
         self._compile([*self.design.faults, *["lemma_*"] * bool(self.design.inner)], fault)
         if not self.design.inner:
@@ -136,14 +138,14 @@ class Prover:
         step = self._abc(f"orpos; ind -F {INDUCTION_CLOCKS}")
         return based and "Networks are equivalent" in step
 
-    def broken_at(self, rule: str, fault: Fault | None = None) -> int | None:
+    def broken_at(self, rule: str, fault: TiedWire | None = None) -> int | None:
         """A clock in which some run breaks this rule, if a short search finds one."""
         self._compile([rule], fault)
         said = self._abc(f"bmc3 -F {SEARCH_CLOCKS}")
         found = re.search(r"was asserted in frame (\d+)", said)
         return int(found[1]) if found else None
 
-    def _compile(self, rules: Sequence[str], fault: Fault | None) -> None:
+    def _compile(self, rules: Sequence[str], fault: TiedWire | None) -> None:
         tie = []
         if fault:
             # An input is renamed, which cuts it off from what drove it.

@@ -1,1 +1,1 @@
-"""What every bench of the whole core is built from."""
+"""What every testbench of the whole core is built from."""

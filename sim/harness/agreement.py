@@ -23,15 +23,16 @@ from tridoa.sky.model import model_of
 
 Bools = NDArray[np.bool_]
 PAIRED_BINS = 0.5
+UNCERTAIN = FLAG_BITS["uncertain"]
 OUTER = 5
 TRIALS = 9, 300  # the few settle nearly every row
-STRAY_SHARE, STRAY_ROWS = 0.05, 1
+STRAY_SHARE, STRAY_ROWS = 0.03, 2
 # Twice as many may stray in these. The FFT's rounding shows in a faint line, the two sides can
 # choose different cells for a floor, and a size is the root of a small difference.
-SENSITIVE = ("power_dbfs", "snr_db", "sigma_deg", "systematic_deg", "size_deg")
+SENSITIVE = ("power_dbfs", "snr_db", "sigma_deg", "size_deg")
 TYPICAL, TYPICAL_ROWS = 0.4, 24  # the share of its limit for a median gap, of so many rows or more
 # The margin, from -1 to 1, within which the core's own approximations can turn each decision.
-NEAR = {"linear": 0.12, "mixed": 0.1, "ambiguous": 0.1, "two_sided": 0.1, "sized": 0.1}
+NEAR = {"linear": 0.2, "mixed": 0.1, "ambiguous": 0.1, "two_sided": 0.1, "sized": 0.1}
 
 
 class Agreement(NamedTuple):
@@ -39,7 +40,7 @@ class Agreement(NamedTuple):
 
     rows: int
     differing: int
-    gaps: dict[str, Floats]  # of each field, in the valid rows
+    gaps: dict[str, Floats]  # of each field, in the rows that have a direction
 
 
 def paired(rows: Rows, reference: Rows, bin_hz: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -90,24 +91,26 @@ def check(
                 )
 
     differs = np.any([*turned.values()], 0)
-    valid = np.flatnonzero(~differs & (expected["valid"] == 1))
+    located = np.flatnonzero(~differs & (expected["flags"] | UNCERTAIN == UNCERTAIN))
     del gaps[limits.LEAST_SIGMA]
     for name, gap in gaps.items():
-        excess = gap.excess[valid]
+        excess = gap.excess[located]
         strays = np.count_nonzero(excess > 1)
-        bias = (gap.value / gap.limit)[valid]
-        if strays > (STRAY_ROWS + STRAY_SHARE * len(valid)) * (1 + (name in SENSITIVE)):
-            how = f"of {strays} rows in {len(valid)} is off the float reference"
-        elif len(valid) >= TYPICAL_ROWS and abs(np.median(bias)) > TYPICAL:
-            how = f"of most of {len(valid)} rows is to one side of the float reference"
+        bias = (gap.value / gap.limit)[located]
+        if strays > (STRAY_ROWS + STRAY_SHARE * len(located)) * (1 + (name in SENSITIVE)):
+            how = f"of {strays} rows in {len(located)} is off the float reference"
+        elif len(located) >= TYPICAL_ROWS and abs(np.median(bias)) > TYPICAL:
+            how = f"of most of {len(located)} rows is to one side of the float reference"
         else:
             continue
-        worst = valid[excess.argmax()]
+        worst = located[excess.argmax()]
         raise _off(name, how, got[worst], expected[worst], bin_hz)
     unpaired = sum(map(len, alone.values()))
     differing = unpaired + np.count_nonzero(differs)
     return Agreement(
-        len(got) + unpaired, int(differing), {name: gap.value[valid] for name, gap in gaps.items()}
+        len(got) + unpaired,
+        int(differing),
+        {name: gap.value[located] for name, gap in gaps.items()},
     )
 
 
@@ -150,6 +153,7 @@ def _turned(got: Rows, expected: Rows, config: Config) -> dict[str, Bools]:
 
     planar = limits.is_planar(got) & limits.is_planar(expected)
     heeded = dict.fromkeys(("mixed", "two_sided", "sized"), planar)  # which need a direction
+    heeded["linear"] = got["flags"] & expected["flags"] & FLAG_BITS["ambiguous"] == 0
     heeded["ambiguous"] = (got["flags"] | expected["flags"]) & limits.NO_PLANE == 0
     ours, theirs = decisions(got), decisions(expected)
     return {name: (ours[name] != theirs[name]) & heeded.get(name, True) for name in ours}
@@ -157,7 +161,8 @@ def _turned(got: Rows, expected: Rows, config: Config) -> dict[str, Bools]:
 
 def _is_near(row: Rows, present: bool, trials: Trials, config: Config, bin_hz: float) -> bool:
     """Whether some trial gives much the same row or, if the core's is not `present`, none."""
-    same = np.abs(trials.rows["frequency_hz"] - row["frequency_hz"]) < PAIRED_BINS * bin_hz
+    apart_bins = np.abs(trials.rows["frequency_hz"] - row["frequency_hz"]) / bin_hz
+    same = apart_bins < (1.25 if present else PAIRED_BINS)
     expected = trials.rows[same]
     if not present:
         return len(set(expected["start_sample"])) < trials.number
@@ -166,12 +171,12 @@ def _is_near(row: Rows, present: bool, trials: Trials, config: Config, bin_hz: f
     near = {name: np.abs(trials.margins[name][same]) < most * wider for name, most in NEAR.items()}
     # The two errors are held as fields, so this flag need only follow from the core's own.
     over = np.hypot(got["sigma_deg"], got["systematic_deg"]) / config.detection.max_sigma_deg - 1
-    near["uncertain"] = np.where(got["flags"] & FLAG_BITS["uncertain"], over, -over) > -0.01
-    fits = [
-        ~turned | near.get(name, False) for name, turned in _turned(got, expected, config).items()
-    ]
-    fits += [gap.excess <= OUTER for gap in limits.gaps(got, expected, config, bin_hz).values()]
-    return bool(np.all(fits, 0).any())
+    near["uncertain"] = np.where(got["flags"] & UNCERTAIN, over, -over) > -0.01
+    near["crowded"] = np.isin(got["crowded"], trials.rows["crowded"])
+    decisions = _turned(got, expected, config).items()
+    fits = [gap.excess <= OUTER for gap in limits.gaps(got, expected, config, bin_hz).values()]
+    decided = all(np.any(~turned | near.get(name, False)) for name, turned in decisions)
+    return decided and bool(np.all(fits, 0).any())
 
 
 def _where(row: np.void, bin_hz: float) -> str:

@@ -6,46 +6,52 @@ that a reset spares. So tests put such values there.
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tridoa.firmware.verilog import TOP
 
-_MODULE = re.compile(r"^module (\w+) \((.*?)^endmodule", re.S | re.M)
+FILE = "backdoor.json"
+MODULE = re.compile(r"^module (\w+) \((.*?)^endmodule", re.S | re.M)
 _INSTANCE = re.compile(r"^  (\w+) (\w+) \($", re.M)
 _REGISTER = re.compile(r"\breg +(?:\[(\d+):0\] )?(\w+) = \d+'")
 _PROCESS = re.compile(r"^  always @\(posedge \w+\) begin\n(.*?)^  end$", re.S | re.M)
 _ASSIGNMENT = re.compile(r"^( +)(.*?)\b(\w+)(?:\[[\d:]+\])? <=\s([^;]*);", re.M)
-RESET = re.compile(r"^    if \((?:ap_)?rst\) begin\n.*?^    end$", re.S | re.M)
-SHORTEST_COUNTER = 8  # bits; shorter ones wrap in every test
+RESET = re.compile(r"^    if \((?:\w+_)?rst\) begin\n.*?^    end$", re.S | re.M)
+WIDE_COUNTER = 16  # bits; the ordinary tests fill shorter ones
 
 
 class FlipFlops(NamedTuple):
     """One `reg`. It is `spared` if no reset reaches it, though it holds a state or a strobe."""
 
     module: str
-    path: tuple[str, ...]  # of instances, from the core down
+    path: Sequence[str]  # of instances, from the core down
     name: str
     width: int
     counts: bool
     spared: bool
+    fault: int  # in a campaign, the number of the fault that alone spares it; else 0
 
     @property
     def block(self) -> str:
         """As failures name it."""
         return ".".join(step.rstrip("_") for step in self.path).removeprefix("interface.")
 
+    def handle(self, dut: Any) -> Any:
+        return reduce(lambda scope, step: scope[step], (*self.path, self.name), dut.core)
+
     def set(self, dut: Any, value: int) -> None:
         """Put in as many bits as it has. The clock must be low."""
-        handle = reduce(lambda scope, step: scope[step], (*self.path, self.name), dut.core)
-        handle.value = value % 2**self.width
+        self.handle(dut).value = value % 2**self.width
 
 
 def flip_flops(sources: Mapping[str, str]) -> list[FlipFlops]:
     """All the core's and its network's; none if another tool wrote the Verilog."""
-    modules = dict(_MODULE.findall("\n".join(sources.values())))
+    modules = dict(MODULE.findall("\n".join(sources.values())))
 
     def walk(module: str, path: tuple[str, ...]) -> Iterator[FlipFlops]:
         text = modules.get(module, "")
@@ -58,7 +64,7 @@ def flip_flops(sources: Mapping[str, str]) -> list[FlipFlops]:
 
 def _of_module(module: str, path: tuple[str, ...], text: str) -> Iterator[FlipFlops]:
     body = "".join(_PROCESS.findall(text))
-    reset = {each[2] for each in _ASSIGNMENT.findall("".join(RESET.findall(body)))}
+    reset = {each[2]: each[1] for each in _ASSIGNMENT.findall("".join(RESET.findall(body)))}
     values: dict[str, str] = {}
     enabled = set()
     for indent, condition, name, value in _ASSIGNMENT.findall(RESET.sub("", body)):
@@ -74,11 +80,26 @@ def _of_module(module: str, path: tuple[str, ...], text: str) -> Iterator[FlipFl
             matters = value.startswith(f"{{{name}[{width - 2}:0]")  # of single bits
         else:
             matters = width == 1 or adds or name in enabled or name in re.findall(r"\w+", value)
-        counts = adds and name in reset and width >= SHORTEST_COUNTER
-        yield FlipFlops(module, path, name, width, counts, matters and name not in reset)
+        counts = adds and name in reset and width >= WIDE_COUNTER
+        fault = int("".join(re.findall(r"\d+", reset.get(name, ""))) or 0)
+        spared = matters and (name not in reset or fault > 0)
+        yield FlipFlops(module, path, name, width, counts, spared, fault)
 
 
-def verilator_config(reached: Sequence[FlipFlops]) -> str:
-    """Has Verilator let cocotb write these."""
-    lines = (f'public_flat_rw -module "{each.module}" -var "{each.name}"\n' for each in reached)
+def listed(sources: Mapping[str, str]) -> str:
+    """The text of FILE, from which the tests learn what they can reach."""
+    return json.dumps([each for each in flip_flops(sources) if each.counts or each.spared])
+
+
+def verilator_config(sources: Mapping[str, str]) -> str:
+    """Has Verilator let cocotb write what is `listed`."""
+    lines = (
+        f'public_flat_rw -module "{module}" -var "{name}"\n'
+        for module, _, name, *_ in json.loads(listed(sources))
+    )
     return "`verilator_config\n" + "".join(lines)
+
+
+def reached() -> list[FlipFlops]:
+    """Inside the simulator: what is `listed`."""
+    return [FlipFlops(*each) for each in json.loads(Path(FILE).read_text())]

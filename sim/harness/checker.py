@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ _begun: list[str] = []
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Checked:
     """Rows are in cycles per sample where they say hertz."""
 
     playback: Playback
@@ -56,7 +57,7 @@ class Checker(Driver):
         average = timing.check(job.config, job.network_clocks, job.late_clocks)
         self.first = replace(self.built, average=average)
         self.settings, self.epoch, self.frames = self.first, 0, 0
-        self.played = False  # since the last commit or reset
+        self.restart_tuner()
         self.probed = False  # whether `check` holds every block to its model
         self.agreements: list[agreement.Agreement] = []
 
@@ -81,12 +82,20 @@ class Checker(Driver):
     async def reset(self, clocks: int = 2) -> None:
         await super().reset(clocks)
         self.settings, self.epoch, self.frames = self.first, 0, 0
-        self.played = False
+        self.restart_tuner()
 
     async def load(self, settings: Settings) -> None:
         await super().load(settings)
+        self.adopt(settings)
+
+    def adopt(self, settings: Settings) -> None:
+        """Expect what follows a commit of these."""
         self.settings, self.epoch = settings, 1 - self.epoch
-        self.played = False
+        self.restart_tuner()
+
+    def restart_tuner(self) -> None:
+        """Expect a tuner to forget the samples that it has had, as when some are held back."""
+        self.history: Counts = np.zeros((0, 3), np.int16)
 
     @property
     def model(self) -> Model:
@@ -97,8 +106,13 @@ class Checker(Driver):
     def expected(self, counts: Counts, marks: Marks = None) -> Records:
         """The model's records for the next samples that the core will get."""
         sizes = self.frame_length, self.settings.decimation
-        records = shifted(self.model.records(counts, marks), self.frames, *sizes)
-        self.frames, self.played = self.frames + len(counts) // self.frame_samples, True
+        earlier = len(self.history) // self.frame_samples
+        samples = np.concatenate([self.history, counts]) if earlier else counts
+        records = self.model.records(samples, marks)
+        records = shifted(records[records["frame"] >= earlier], self.frames - earlier, *sizes)
+        self.frames += len(counts) // self.frame_samples
+        if self.settings.decimation > 1:
+            self.history = samples
         return records
 
     async def check(
@@ -107,15 +121,15 @@ class Checker(Driver):
         marks: Marks = None,
         idle: ArrayLike | None = None,
         stalls: ArrayLike = (),
-    ) -> Outcome:
-        """Play whole records. Fail on the first bit that differs, or a field off the reference."""
+    ) -> Checked:
+        """Play whole integrations. Fail on a bit that differs, or a field off the reference."""
         first_frame = self.frames
         playback, expected = await self.check_bits(counts, marks, idle, stalls)
         rtl, quantised = (
             self.rows(shifted(records, -first_frame, self.frame_length, self.settings.decimation))
             for records in (playback.records, expected)
         )
-        return Outcome(playback, rtl, quantised, self.compare(rtl, counts, marks))
+        return Checked(playback, rtl, quantised, self.compare(rtl, counts, marks))
 
     def compare(self, rows: Rows, counts: Counts, marks: Marks = None) -> Rows:
         """Hold the rows of these samples to the float reference's, and give those."""
@@ -133,8 +147,8 @@ class Checker(Driver):
         stalls: ArrayLike = (),
     ) -> tuple[Playback, Records]:
         """`check` without the reference, for settings that no configuration describes."""
-        if self.played and self.settings.decimation > 1:
-            await self.load(self.settings)  # which starts the tuner afresh, as its model does
+        if len(self.history):
+            await self.load(self.settings)  # which starts the tuner afresh, as the reference does
         began, first_frame, watch = self.clock, self.frames, self.job.watch
         suspect = watch.play == began
         probing = bool(self.job.probes) and (self.probed or suspect)
@@ -165,12 +179,12 @@ class Checker(Driver):
         return playback, expected
 
     def render(self, waves: synthetic.Waves, **options: Any) -> Counts:
-        """A capture with one record of the present settings for each record of `waves`."""
+        """A capture with one integration of the present settings for each of `waves`."""
         return self.rig.render(self.rng, waves, self.settings.average, **options)
 
-    def crowd(self, records: int) -> Counts:
-        """As many tones in each record as the core reports."""
-        return self.render(Rig(self.job.config).crowd(self.rng, records), noise=20)
+    def crowd(self, integrations: int) -> Counts:
+        """As many tones in each integration as the core reports."""
+        return self.render(Rig(self.job.config).crowd(self.rng, integrations), noise=20)
 
     def rows(self, records: Records) -> Rows:
         return self.rig.rows(records)
@@ -182,10 +196,22 @@ class Checker(Driver):
             print(json.dumps(figures, default=_plain), file=file)
 
 
+@contextmanager
+def blaming(block: str, doing: str = "") -> Iterator[None]:
+    """Name this block in a failure that names none, and that no probes will explain."""
+    try:
+        yield
+    except AssertionError as error:
+        named = not block or str(error).startswith("block ") or getattr(error, "watch", None)
+        error.args = (("" if named else f"block {block}, ") + f"{error}{doing}",)
+        raise
+
+
 def checked(scene: Callable[[Checker], Awaitable[None]]) -> Any:
     """Make a cocotb test of a function that takes a Checker on a freshly reset core.
 
-    The first paragraph of its docstring is what the report says that it covers.
+    The first paragraph of its docstring is what the report says that it covers. A module of tests
+    of one block names that as `BLOCK`.
     """
 
     @functools.wraps(scene)
@@ -194,7 +220,8 @@ def checked(scene: Callable[[Checker], Awaitable[None]]) -> Any:
         _begun.append(core.name)
         try:
             await core.reset()
-            await scene(core)
+            with blaming(scene.__globals__.get("BLOCK", "")):
+                await scene(core)
         except BaseException as error:  # which includes being cancelled by another task's failure
             if not Failure.of(Path()):
                 found = error if isinstance(error, Mismatch) else Mismatch(str(error))

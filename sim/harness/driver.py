@@ -22,7 +22,7 @@ from tridoa.sim.harness.playback import Playback
 from tridoa.sim.harness.player import Counts, Player
 
 COMMIT_POLLS = 1000
-BULK_WRITES = 4  # from this many on, the bench makes them faster than Python does
+BULK_WRITES = 4  # from this many on, the testbench makes them faster than Python does
 
 # The words in the core's tables, which outlive a reset and so a test. Only those that change are
 # written.
@@ -84,7 +84,7 @@ class Driver(Player):
         return refusal
 
     async def committed(self) -> None:
-        """Wait for a commit to finish, as it does with no samples if it falls between records."""
+        """Wait for a commit to finish, as it does with no samples between integrations."""
         for _ in range(COMMIT_POLLS):
             if not await self.read("commit"):
                 return

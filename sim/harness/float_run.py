@@ -61,6 +61,8 @@ class FloatRun:
         margins = {str(flag.name).lower(): each for flag, each in verdict.margins.items()}
         margins["two_sided"] = verdict.two_sided
         margins["sized"] = margin(verdict.off_plane, verdict.by_noise(verdict.noise))
+        if reference.corrector.background:  # which the core weighs by a rough normal
+            margins |= {name: margins[name] / 4 for name in ("linear", "mixed")}
         return Trials(rows, margins, count)
 
     def _rounded_network(self, features: Floats) -> Floats:
@@ -105,6 +107,7 @@ class FloatRun:
         found = found._replace(
             powers=rounded(found.powers, trial, rng.standard_normal(found.powers.shape)),
             peak=found.peak - spared * diagonal,
-            floor=found.floor + 4 * average * rounding * trial * diagonal,
+            floor=found.floor
+            + rng.uniform(-1, 4, trial.shape) * average * rounding * trial * diagonal,
         )
         return reference.corrector.field(found), faults[found.record]

@@ -22,7 +22,6 @@ from tridoa.sky.antennas import Antennas
 from tridoa.sky.coverage import Covered
 from tridoa.sky.geometry import Floats
 
-SKEWED = np.array([[[1.2, 0.4, -0.3], [-0.3j, 1.0, 0.2], [0.1, -0.3, 0.6]]])
 UNEQUAL = np.array([[1.5, 1.0, 1.0]])
 BINS = 96  # in a scene of every bin
 
@@ -32,7 +31,7 @@ class FormulaScenes:
 
     def __init__(self, rig: Rig, rng: np.random.Generator, scale: float = 1) -> None:
         self.rig, self.rng, self.scale = rig, rng, scale
-        self.length, self.noise = rig.config.core.frame_length, 20 * max(rig.step / 4, 1)
+        self.length, self.noise = rig.config.core.frame_length, 5 * max(rig.step / 2, 1)
 
     def __iter__(self) -> Iterator[tuple[str, Settings, Counts]]:
         made: dict[str, Callable[[], tuple[Settings, Counts]]] = {
@@ -40,6 +39,7 @@ class FormulaScenes:
             "faint lines": self.faint_lines,
             "a calibration": self.calibration,
             "skewed antennas": self.skewed_antennas,
+            "neighbours": self.neighbours,
             "blends": self.blends,
             "linear pairs": self.linear_pairs,
             "no dither": self.no_dither,
@@ -71,16 +71,30 @@ class FormulaScenes:
         return settings, self.render(settings, self.lines(settings, 192, (45, 60), (0.04, 1)))
 
     def skewed_antennas(self) -> tuple[Settings, Counts]:
-        """The correction, and the tilt from the noise that it makes uneven."""
-        antennas = Antennas(np.empty(0), SKEWED)
-        settings = self.settings(4, antennas, max_sigma_deg=15)
-        waves = self.lines(settings, 96, (18, 40), (0.1, 1))
-        return settings, self.render(settings, waves, response=SKEWED[0])
+        """A correction that changes with frequency, and the tilt from the noise that it skews."""
+        skews = 0.2 * self.rng.uniform(-1, 1, (2, 3, 3, 2)).view(complex)[..., 0]
+        ends = self.rig.hz([0, 0.5]).clip(1)
+        antennas = Antennas.sampled(ends, np.eye(3) + skews)
+        settings = self.settings(2, antennas, max_sigma_deg=15)
+        waves = self.lines(settings, 192, (18, 60), (0.1, 1))
+        return settings, self.render(
+            settings, waves, response=lambda cycles: antennas.response_at(self.rig.hz(cycles))
+        )
+
+    def neighbours(self) -> tuple[Settings, Counts]:
+        """A broad source in the bins beside a line."""
+        settings = self.settings(4)
+        weak = self.lines(settings, 96, (40, 50), (0.3, 1))
+        broad = self.upon(weak, amplitude=weak.amplitude / 8, bandwidth_cycles=5 / self.length)
+        apart = self.rng.uniform(0, 2, weak.amplitude.shape) / self.length
+        beside = replace(broad, frequency_cycles=weak.frequency_cycles + apart)
+        return settings, self.render(settings, weak, beside)
 
     def blends(self) -> tuple[Settings, Counts]:
         """A second unpolarised line in the same bins, from under the noise to as strong."""
-        settings = self.settings(12, instrument={"delay_tolerance_ns": self.delay_ns(0.03)})
-        first = self.lines(settings, 64, (15, 40), (0.3, 1), polarisation_degree=0.0)
+        settings = self.settings(12, instrument={"delay_tolerance_ns": self.delay_ns(0.08)})
+        first = self.lines(settings, 64, (15, 50), (0.6, 1))
+        first = replace(first, polarisation_degree=self.rng.uniform(0, 0.9, first.amplitude.shape))
         weaker = 10 ** self.rng.uniform(-1.8, 0, first.amplitude.shape)
         second = self.upon(first, amplitude=first.amplitude * weaker, polarisation_degree=0.0)
         return settings, self.render(settings, first, second)
@@ -103,10 +117,11 @@ class FormulaScenes:
         return settings, self.rig.render(self.rng, self.rig.in_view(self.rng, waves), 1)
 
     def lines_on_a_background(self) -> tuple[Settings, Counts]:
-        """The tilt from a background that is not well known."""
+        """The tilt from a background that is not well known, and blends that it may hide."""
         settings = self.settings(4, None, self.background(0.3), max_sigma_deg=15)
-        waves = self.lines(settings, 96, (14, 32), (0.2, 1))
-        return settings, self.render(settings, waves, noise=self.noise * UNEQUAL)
+        waves = self.lines(settings, 128, (14, 36), (0.2, 1))
+        second = self.upon(waves, amplitude=waves.amplitude / 5, polarisation_degree=0.0)
+        return settings, self.render(settings, waves, second, noise=self.noise * UNEQUAL)
 
     def bins(self, background: Background | None = None) -> tuple[Settings, Counts]:
         """Every bin of bursts of any polarisation, from far under unequal noise to far over it."""
@@ -149,10 +164,11 @@ class FormulaScenes:
         return float(1e9 * radians / (2 * np.pi * self.rig.hz(self.rig.band[1])))
 
     def background(self, error: float) -> Background:
-        """That of the noise `UNEQUAL`, said to be this unsure."""
+        """About that of the noise `UNEQUAL`, and said to be this unsure."""
         matrix, bins = np.zeros(9), self.length // 2
         steps = self.noise / self.rig.step * 2**self.rig.config.tuned.instrument.adc_shift
         matrix[:3] = (steps * UNEQUAL) ** 2 * np.mean(window.shape(self.length) ** 2) / self.length
+        matrix[3:] = matrix[1] * self.rng.uniform(-0.2, 0.2, 6)
         return Background(np.tile(matrix, (bins, 1)), np.full(bins, error))
 
     def integrations(self, rows: int, each: int) -> int:

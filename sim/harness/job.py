@@ -1,4 +1,4 @@
-"""Starts the whole-core bench, and tells the cocotb tests inside it what they are testing."""
+"""Starts the whole-core testbench, and tells the cocotb tests inside it what they are testing."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from tridoa.config import Config
 from tridoa.firmware import verilog
 from tridoa.firmware.network import module as network_rtl
 from tridoa.network.trained import Trained
-from tridoa.sim.harness import runner
+from tridoa.sim.harness import backdoor, runner
 from tridoa.sim.harness.failure import Watch
 
 VARIABLE, PROBES, ARITHMETIC = "TRIDOA_JOB", "probes.svh", "arithmetic.h"
@@ -49,7 +49,7 @@ def _split_into_fields(sources: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True)
 class Job:
-    """The bench paces its input by the open network's latency, and how much later a vendor's is."""
+    """The input is paced by the open network's latency, and how much later a vendor's is."""
 
     config: Config
     trained: Trained
@@ -83,12 +83,14 @@ class Job:
         optimise: bool = True,
         flags: Sequence[str] = (),
     ) -> runner.Simulator:
-        """The bench, compiled round `sources`. With `waves`, it can record those of `watch`."""
-        glue = Path(__file__).with_name("bench.sv")
+        """The testbench, compiled round `sources`. With `waves`, it can record those of `watch`."""
+        glue = Path(__file__).with_name("testbench.sv")
         probes = "".join(f"`PROBE({name}, {name in STREAMING:d})\n" for name in probes_in(sources))
-        bench = {glue.name: glue.read_text(), PROBES: probes}
-        bench[ARITHMETIC] = glue.with_name(ARITHMETIC).read_text()
+        testbench = {glue.name: glue.read_text(), PROBES: probes}
+        testbench[ARITHMETIC] = glue.with_name(ARITHMETIC).read_text()
         plain = {} if waves or flags else {"fields.vlt": _split_into_fields(sources)}
+        testbench[backdoor.FILE] = backdoor.listed(sources)
+        plain["backdoor.vlt"] = backdoor.verilator_config(sources)
         flags = [
             *flags,
             "--compiler-include",
@@ -96,7 +98,7 @@ class Job:
             f"-DMOST={PROBED_WORDS}",
             *["--trace", "-DWAVES"] * waves,
         ]
-        texts = {**plain, **sources, **bench}
+        texts = {**plain, **sources, **testbench}
         return runner.build("tridoa_bench", texts, optimise=optimise, flags=flags)
 
     def run(
@@ -123,4 +125,5 @@ class Job:
                 poll=poll,
             )
         finally:
-            (folder / PROBES).unlink(missing_ok=True)
+            for name in (PROBES, backdoor.FILE):
+                (folder / name).unlink(missing_ok=True)

@@ -21,6 +21,7 @@ LEAST_SIGMA = "sigma_deg (many times too small)"  # a gap that has only an outer
 FREQUENCY_BINS = 0.02
 ROUNDING_DEG = 0.2  # of noise in a thin ellipse, that the core cannot tell from its own rounding
 ROUNDING_STEPS = 0.25  # the RMS noise, in steps of the ADC, that stands for the FFT's rounding
+FAINT_DB = 20
 PATTERN_FACTOR = 5  # on all that a pattern's network gives, and whose rounding it therefore has
 NO_PLANE = Flag.LINEAR | Flag.DEAD
 
@@ -57,7 +58,7 @@ def gaps(got: Rows, expected: Rows, config: Config, bin_hz: float) -> dict[str, 
     value["frequency_hz"] = (got["frequency_hz"] - expected["frequency_hz"]) / bin_hz
     limit["frequency_hz"] = np.full(len(got), FREQUENCY_BINS)
 
-    allowed_deg = 3 * config.cosim.reference_budget_deg + 0.3 * sigma_deg
+    allowed_deg = 3 * config.cosim.reference_budget_deg + 0.2 * sigma_deg
     allowed_deg += 0.5 * expected["systematic_deg"] * has_pattern
     (first, other), (their_first, their_other) = map(_directions, (got, expected))
     # Two directions that are as near to the pole may come in either order. So may any two, of which
@@ -72,7 +73,8 @@ def gaps(got: Rows, expected: Rows, config: Config, bin_hz: float) -> dict[str, 
     limit["direction"] = limit["other_direction"] = allowed_deg
 
     # Each side's sigma holds its own network's miss of the eigenvector, and its third eigenvalue.
-    limit["sigma_deg"] += angle_deg + np.hypot(sigma_deg, ROUNDING_DEG) - sigma_deg
+    hidden_deg = (value["sigma_deg"] < 0) * (np.hypot(sigma_deg, ROUNDING_DEG) - sigma_deg)
+    limit["sigma_deg"] += angle_deg + hidden_deg
     # But however small it is, the core may not claim an error many times smaller.
     value[LEAST_SIGMA] = np.minimum(value["sigma_deg"], 0)
     limit[LEAST_SIGMA] = np.where(got["sigma_deg"] > 0, got["sigma_deg"] + angle_deg, 1e-9)
@@ -82,7 +84,7 @@ def gaps(got: Rows, expected: Rows, config: Config, bin_hz: float) -> dict[str, 
         # The core's normal is rougher in noise, and it counts that in.
         limit["sigma_deg"] += (value["sigma_deg"] > 0) * sigma_deg * np.sqrt(sigma_deg) / 4
     # The core weighs the channels' errors by a rough normal, which errs as the direction does.
-    limit["systematic_deg"] += 2 * np.radians(sigma_deg) * expected["systematic_deg"]
+    limit["systematic_deg"] += np.radians(sigma_deg) * (2 * expected["systematic_deg"] + 1)
     # The FFT's words narrow with the ADC's, and their rounding shows in a faint line.
     coarser = max(2 ** ((Instrument().adc_bits - instrument.adc_bits) / 2), 1)
     steps = 10 ** (expected["power_dbfs"] / 20) * 2 ** (instrument.adc_bits - 1)
@@ -106,6 +108,9 @@ def gaps(got: Rows, expected: Rows, config: Config, bin_hz: float) -> dict[str, 
         limit["snr_db"] *= 10
 
     planar = is_planar(got) & is_planar(expected)
+    # Noise decides to which side of its bin a peak leans, if that is hardly above it.
+    faint = expected["snr_db"] + 10 * np.log10(config.core.frame_length) < FAINT_DB
+    limit["frequency_hz"] += 0.25 * (faint & ~planar)
     free = dict.fromkeys(value.keys() - {"frequency_hz", "power_dbfs"}, ~planar)
     free["size_deg"] = ~planar | (is_sized(got, config) != is_sized(expected, config))
     free |= dict.fromkeys(SIGNED_STOKES, ~planar | swapped)

@@ -9,27 +9,29 @@ import numpy as np
 
 from tridoa.firmware.bit_exact import Array, Marks, Model
 from tridoa.firmware.hdl.probes import Trace
-from tridoa.firmware.interface.records import FIELDS, MEASURES, Records
+from tridoa.firmware.interface.records import FIELDS, MEASURES, STATUS, Records
 from tridoa.sim.harness.failure import Mismatch
 from tridoa.sim.harness.job import PROBED_WORDS
 from tridoa.sim.harness.playback import Playback
 from tridoa.sim.harness.player import Counts
 
 CHUNK_SAMPLES = 2**16  # whose traces are held at once
+# The block that gives the packetiser each of these words, or parts of the status.
+SOURCES = dict.fromkeys(("time_low", "time_high", "since_sync", "average"), "timestamper")
+SOURCES |= dict.fromkeys(("tuning", "epoch", "every_bin"), "commit") | {"frame": "spectrum"}
 
 
 class RecordMismatch(Mismatch):
-    """The output differs. `frame` is the first frame of the record, as the core counts."""
+    """The output differs. `frame` is the first of its integration, as the core counts."""
 
     def __init__(self, frame: int, field: str, difference: str, clock: int | None) -> None:
-        super().__init__(f"the output, frame {frame}, {difference}", clock)
+        where = f"block {SOURCES[field]}" if field in SOURCES else "the output"
+        super().__init__(f"{where}, frame {frame}, {difference}", clock)
         self.frame, self.field, self.difference = frame, field, difference
 
     def after_sound_blocks(self) -> Mismatch:
         """The same, once every probe is known to have been right."""
-        # These fields come to the packetiser from the spectrum, the timestamper and the settings.
-        told = self.field not in (*MEASURES, "count")
-        block = f"packetiser, or what gives it the {self.field}" if told else "packetiser"
+        block = SOURCES.get(self.field, "packetiser")
         return Mismatch(f"block {block}, frame {self.frame}, {self.difference}", self.clock)
 
 
@@ -56,6 +58,9 @@ def check_records(got: Records, expected: Records, clocks: Sequence[int] = ()) -
         f"{table[row, column]:#010x}" + f" ({records[field][row]:.7g})" * (field in MEASURES)
         for table, records in zip(words, (got, expected), strict=True)
     ]
+    if field == "status":
+        bits = words[0][row, column] ^ words[1][row, column]
+        field = next((name for name in SOURCES if name in STATUS and STATUS[name].of(bits)), field)
     difference = f"record {item}, field {field}: expected {values[1]}, got {values[0]}"
     raise RecordMismatch(frame, field, difference, clock)
 

@@ -1,4 +1,4 @@
-"""What the bench logged while it played."""
+"""What the testbench logged while it played."""
 
 from __future__ import annotations
 

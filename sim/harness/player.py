@@ -1,4 +1,4 @@
-"""The bench's own side of a cocotb test: the clock, and samples and stalls in bulk."""
+"""The testbench's own side of a cocotb test: the clock, and samples and stalls in bulk."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from tridoa.sim.harness.job import Job
 from tridoa.sim.harness.playback import Playback
 
 PERIOD_NS = 10
-FRAME_END_BIT, SYNC_BIT, IDLE_BIT = 2, 3, 4  # in the top lane of a stimulus word; see bench.sv
+FRAME_END_BIT, SYNC_BIT, IDLE_BIT = 2, 3, 4  # in the top lane of a stimulus word; see testbench.sv
 STIMULUS, STALLS, EVENTS = "stimulus.bin", "stalls.bin", "events.txt"
 Counts = NDArray[np.int16]
 
@@ -100,7 +100,7 @@ class Player:
         self._begin(lanes, stalls)
 
     async def write_in_bulk(self, writes: Sequence[tuple[int, int]]) -> None:
-        """Make (address, word) writes from the bench, which must not be playing."""
+        """Make (address, word) writes from the testbench, which must not be playing."""
         self.dut.writing.value = 1
         self._begin(np.array(writes, "<u4")[:, ::-1], ())
         await self.fed(hurry=True)

@@ -115,12 +115,14 @@ class Rig:
         resolved = int((high - low) * self.config.core.frame_length / SPACING_BINS)
         return max(min(self.config.core.max_sources, resolved), 1)
 
-    def crowd(self, rng: np.random.Generator, records: int) -> synthetic.Waves:
-        """`most_sources` tones in each record."""
+    def crowd(self, rng: np.random.Generator, integrations: int) -> synthetic.Waves:
+        """`most_sources` tones in each integration."""
         sources, (low, high) = self.most_sources, self.band
         amplitude = min(500, 1500 / np.sqrt(sources))
         band = max(low, min(0.02, high / 2)), high
-        return self.in_view(rng, scenes.spaced(rng, records, sources, band, amplitude=amplitude))
+        return self.in_view(
+            rng, scenes.spaced(rng, integrations, sources, band, amplitude=amplitude)
+        )
 
     def plain(self, **tables: dict[str, Any]) -> Config:
         """What is built into the core, the defaults for the rest, and these changes."""
@@ -153,7 +155,7 @@ class Rig:
     def render(
         self, rng: np.random.Generator, waves: synthetic.Waves, average: int, **options: Any
     ) -> Counts:
-        """One record for each of `waves`. A coarser ADC gets the noise that it needs as dither."""
+        """One integration for each of `waves`. A coarser ADC gets the dither that it needs."""
         length, factor = self.config.frame_samples, self.config.tuner.decimation
         noise = np.asarray(options.pop("noise", 0)) * np.sqrt(factor)
         noise = np.maximum(noise, np.minimum(noise, 1) * self.step)
@@ -170,7 +172,7 @@ class Rig:
         return np.concatenate(parts)
 
     def digitise(self, samples: NDArray[Any]) -> Counts:
-        """Round and clip as this ADC does, and join the records into one capture (n, 3)."""
+        """Round and clip as this ADC does, and join the integrations into one capture (n, 3)."""
         instrument = self.config.instrument
         half = 1 << instrument.adc_bits - 1
         steps = np.rint(samples if self.step == 1 else samples / self.step).reshape(-1, 3)

@@ -29,7 +29,7 @@ _VERILATOR_FLAGS = (
     *("--no-public-flat-rw", "-O3", "--x-assign", "fast", "-Wno-fatal", "-Wno-lint", "-Wno-style"),
     *("--output-split", "0"),  # few translation units: the headers are slow to compile
     *("--output-split-cfuncs", "300"),  # g++ makes slower code of one huge function, and slowly
-    *("--converge-limit", "10000"),  # for bench.sv's bursts; older releases stop at 100
+    *("--converge-limit", "10000"),  # for testbench.sv's bursts; older releases stop at 100
     *("-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"),
 )
 

@@ -22,24 +22,24 @@ def clear_band(frame_length: int) -> tuple[float, float]:
 
 
 def tones(
-    rng: np.random.Generator, frame_length: int, records: int, **fixed: Any
+    rng: np.random.Generator, frame_length: int, integrations: int, **fixed: Any
 ) -> synthetic.Waves:
-    """One tone in each record, anywhere."""
-    return synthetic.draw(rng, records, band_cycles=clear_band(frame_length), **fixed)
+    """One tone in each integration, anywhere."""
+    return synthetic.draw(rng, integrations, band_cycles=clear_band(frame_length), **fixed)
 
 
 def spaced(
     rng: np.random.Generator,
-    records: int,
+    integrations: int,
     sources: int,
     band_cycles: tuple[float, float] = (0.02, DEFAULT_BAND[1]),
     **fixed: Any,
 ) -> synthetic.Waves:
     """Sources spread evenly over a band, so that even a short frame resolves them."""
     low, high = band_cycles
-    share = (np.arange(sources) + rng.uniform(0.45, 0.55, (records, sources))) / sources
+    share = (np.arange(sources) + rng.uniform(0.45, 0.55, (integrations, sources))) / sources
     return synthetic.draw(
-        rng, records, sources, frequency_cycles=low + share * (high - low), **fixed
+        rng, integrations, sources, frequency_cycles=low + share * (high - low), **fixed
     )
 
 

@@ -1,10 +1,10 @@
-// A self-checking bench for tridoa_core, in Verilog-2001. README.txt says how to run it.
+// A self-checking testbench for tridoa_core, in Verilog-2001. README.txt says how to run it.
 // It plays stimulus.hex, stalls the output at random, and holds every beat to expected.hex.
 `timescale 1ns / 1ps
 module tridoa_check;
   localparam STEPS = {{ steps }}, BEATS = {{ beats }}, FIELDS = {{ fields | length }};
   localparam PATIENCE = {{ patience }};  // clocks that one wait may take
-  localparam SAMPLE = {{ Step.SAMPLE.value }}, WRITE = {{ Step.WRITE.value }}, READ = {{ Step.READ.value }}, RECEIVE = {{ Step.RECEIVE.value }}, IDLE = {{ Step.IDLE.value }};
+  localparam SAMPLE = {{ Stimulus.SAMPLE.value }}, WRITE = {{ Stimulus.WRITE.value }}, READ = {{ Stimulus.READ.value }}, RECEIVE = {{ Stimulus.RECEIVE.value }}, IDLE = {{ Stimulus.IDLE.value }};
 
   reg [63:0] steps [0:STEPS - 1];
   reg [31:0] expected [0:BEATS - 1];

@@ -1,4 +1,4 @@
-"""cocotb test of the C driver's recovery, on the campaign's bench, which reaches every bit."""
+"""cocotb test of the C driver's recovery, on the campaign's testbench, which reaches every bit."""
 
 import ctypes
 import json

@@ -9,9 +9,12 @@ import pytest
 import tridoa
 from tridoa import sim
 from tridoa.firmware.hdl.probes import Trace
-from tridoa.sim import own_rtl
-from tridoa.sim.faults import mutants
-from tridoa.sim.harness import expect, mismatch
+from tridoa.firmware.interface.registers import REGISTERS
+from tridoa.network.trained import shipped
+from tridoa.sim import faults, own_rtl
+from tridoa.sim.faults import formulas, mutants, slips
+from tridoa.sim.harness import backdoor, expect, mismatch
+from tridoa.sim.harness.job import Job
 
 
 def test_words_may_come_in_any_order_and_groups_overlap():
@@ -50,6 +53,35 @@ def test_a_patched_core_gets_the_built_network_unless_it_brings_its_own(tmp_path
     (tmp_path / "old.v").write_text("module tridoa_core;\nendmodule\n")
     with pytest.raises(tridoa.TridoaError, match="more than once"):
         own_rtl.sources(tmp_path, built)
+
+
+@pytest.fixture(scope="module")
+def small():
+    return Job.of(faults.SMALL, shipped())
+
+
+def test_every_wide_counter_of_the_design_is_taken_through_its_carries(small):
+    """A new one needs a preload in sim/core/state.py. Any record or load fills a checksum."""
+    found = {(f.block, f.name) for f in backdoor.flip_flops(small.sources()) if f.counts}
+    assert found == {
+        *(("control", register.name) for register in REGISTERS if register.kind == "counter"),
+        *(("timestamper", name) for name in ("frames", "since_sync", "time_high")),
+        *(("packetiser", name) for name in ("count", "age", "total")),
+        ("spectrum.sequencer", "frames"),
+        *((block, "total") for block in ("loader", "processor.self_test")),
+    }
+
+
+def test_the_bugs_that_people_write_are_of_every_kind(small):
+    found, mutated = slips.inserted(small.sources(), 45, seed=1)
+    assert {fault.kind for fault in found} == {"counters", "resets", "event pairs"}
+    unreset = {each.fault for each in backdoor.flip_flops(mutated)} - {0}
+    assert unreset == {fault.number for fault in found if fault.kind == "resets"}
+
+
+def test_faults_in_the_program_are_caught(small):
+    outcomes = formulas.campaign(small, 40, seed=1)
+    assert len(outcomes) == 40 and sum(bool(each.caught) for each in outcomes) >= 38
 
 
 def test_faults_follow_their_seed_and_each_has_its_switch(design):

@@ -24,8 +24,8 @@ LONGEST_CLOCKS = 2_000_000
 GAP_SHARE, LONG_GAP_SHARE, LONG_GAP_CLOCKS = 0.25, 0.003, 90
 
 
-class Bench:
-    """`bench["jobs_room"]` is a port of the block under test."""
+class BlockTestbench:
+    """`testbench["jobs_room"]` is a port of the block under test."""
 
     def __init__(self, dut: Any, block: str) -> None:
         self.dut, self.block, self.job = dut, block, Job.current()
@@ -110,9 +110,9 @@ class Bench:
 
         self.each_clock(step)
 
-    def crowd(self, records: int, average: int = 1) -> Counts:
-        """Samples for the spectrum, with as many tones in each record as the core reports."""
-        return self.rig.render(self.rng, self.rig.crowd(self.rng, records), average, noise=20)
+    def crowd(self, integrations: int, average: int = 1) -> Counts:
+        """Samples for the spectrum, with as many tones in each integration as the core reports."""
+        return self.rig.render(self.rng, self.rig.crowd(self.rng, integrations), average, noise=20)
 
 
 class Seen:
@@ -134,16 +134,16 @@ def packed(rows: ArrayLike, bits: Sequence[int]) -> list[int]:
     return [int(word) for word in (fields << np.cumsum(widths) - widths).sum(1)]
 
 
-def block_test(scene: Callable[[Bench], Awaitable[None]]) -> Any:
+def block_test(scene: Callable[[BlockTestbench], Awaitable[None]]) -> Any:
     """Make a cocotb test of a function `block_NAME`, which gets that block after a reset."""
 
     @functools.wraps(scene)
     async def test(dut: Any) -> None:
-        bench = Bench(dut, scene.__name__.removeprefix(blocks.PREFIX))
+        testbench = BlockTestbench(dut, scene.__name__.removeprefix(blocks.PREFIX))
         Clock(dut.clk, PERIOD_NS, "ns", impl="gpi").start(start_high=False)
         dut.rst.value = 1
-        await bench.tick(2)
+        await testbench.tick(2)
         dut.rst.value = 0
-        await scene(bench)
+        await scene(testbench)
 
     return cocotb.test(timeout_time=LONGEST_CLOCKS * PERIOD_NS, timeout_unit="ns")(test)

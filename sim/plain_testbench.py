@@ -1,4 +1,4 @@
-"""A self-checking bench in plain Verilog, with its stimulus and records, for any simulator."""
+"""A self-checking testbench in plain Verilog, with its stimulus and records, for any simulator."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ BENCH, STEPS, EXPECTED = "tridoa_check.v", "stimulus.hex", "expected.hex"
 GAP_SHARE = 0.05  # of the samples, which have an idle clock after them
 
 
-class Step(IntEnum):
+class Stimulus(IntEnum):
     """The top byte of each 64-bit word of the stimulus."""
 
     SAMPLE = 1
@@ -41,13 +41,13 @@ def write(job: Job, sources: Mapping[str, str], folder: Path) -> None:
     first = verilog.first_settings(config, network)
     second = replace(first, average=1, every_bin=False, floats=first.floats * np.float32(0.5))
     band = (first.low_bin / length, first.high_bin / length)
-    steps = [_access(Step.READ, OFFSETS["frame_length"], length)]
+    steps = [_access(Stimulus.READ, OFFSETS["frame_length"], length)]
     sent, frames, patience = [], 0, 0
-    for epoch, (settings, records) in enumerate(((first, 1), (second, 2))):
+    for epoch, (settings, integrations) in enumerate(((first, 1), (second, 2))):
         if epoch:
-            steps += [_access(Step.WRITE, *each) for each in settings.register_writes(page=0)]
-            steps.append(_access(Step.READ, OFFSETS["refusal"], 0))
-        waves = scenes.spaced(rng, records, min(rig.most_sources, 8), band, amplitude=600)
+            steps += [_access(Stimulus.WRITE, *each) for each in settings.register_writes(page=0)]
+            steps.append(_access(Stimulus.READ, OFFSETS["refusal"], 0))
+        waves = scenes.spaced(rng, integrations, min(rig.most_sources, 8), band, amplitude=600)
         counts = rig.render(rng, waves, settings.average, noise=20)
         marks = np.zeros(len(counts), np.uint8)
         marks[-1] = Flag.GAP * epoch
@@ -61,13 +61,16 @@ def write(job: Job, sources: Mapping[str, str], folder: Path) -> None:
         patience = max(patience, 4 * clocks + 4 * length + 10_000)
         lanes = np.column_stack([counts.view(np.uint16), marks])
         lanes[:, 3] |= (rng.random(len(lanes)) < GAP_SHARE).astype(np.uint16) << 2 | int(
-            Step.SAMPLE
+            Stimulus.SAMPLE
         ) << 8
-        for record in np.split(lanes.astype("<u2").view("<u8").ravel(), records):
-            steps += [*record.tolist(), Step.IDLE << 56 | max(ceil(1.2 * clocks) - len(record), 0)]
-        steps.append(Step.RECEIVE << 56 | sum(map(len, sent)) * len(FIELDS))
+        for integration in np.split(lanes.astype("<u2").view("<u8").ravel(), integrations):
+            steps += [
+                *integration.tolist(),
+                Stimulus.IDLE << 56 | max(ceil(1.2 * clocks) - len(integration), 0),
+            ]
+        steps.append(Stimulus.RECEIVE << 56 | sum(map(len, sent)) * len(FIELDS))
     for name, value in {"frames": frames, "dropped_records": 0, "overruns": 0}.items():
-        steps.append(_access(Step.READ, OFFSETS[name], value))
+        steps.append(_access(Stimulus.READ, OFFSETS[name], value))
     beats = np.concatenate(sent).view("<u4")
 
     templates = jinja2.Environment(
@@ -79,7 +82,7 @@ def write(job: Job, sources: Mapping[str, str], folder: Path) -> None:
         "fields": list(FIELDS),
         "patience": patience,
         "address_bits": first.address_map.address_bits,
-        "Step": Step,
+        "Stimulus": Stimulus,
         "files": " ".join([BENCH, *(name for name in sources if name.endswith((".v", ".sv")))]),
     }
     texts = {name: templates.get_template(name).render(values) for name in (BENCH, "README.txt")}
@@ -89,5 +92,5 @@ def write(job: Job, sources: Mapping[str, str], folder: Path) -> None:
         (folder / name).write_text(text)
 
 
-def _access(step: Step, address: int, word: int) -> int:
+def _access(step: Stimulus, address: int, word: int) -> int:
     return step << 56 | address << 32 | word
