@@ -56,6 +56,8 @@ class Interface:
         pattern = r"\b(input|output)\s+(?:(?:wire|reg|signed)\s+)*(?:\[(\d+):0\]\s*)?(\w+)"
         body = re.sub(r"\bfunction\b[\s\S]*?\bendfunction", "", body)
         declared = {name: (way, int(top or 0) + 1) for way, top, name in re.findall(pattern, body)}
+        if module == TOP:  # tridoa's own, whose weights can be loaded through further ports
+            declared = {name: declared[name] for name in declared if not name.startswith("memory_")}
         # Older releases of hls4ml also put out the arrays' sizes, which carry no result.
         data = [n for n in declared if f"{n}_ap_vld" in declared and not n.startswith("const_size")]
         # A stream or a memory has handshake ports of its own among the outputs, and fails below.
