@@ -76,6 +76,21 @@ def test_noise_and_linear_waves_are_never_valid(engine, spectra):
 
 
 @BOTH
+def test_a_linear_wave_beside_unequal_noise_is_not_valid(engine):
+    rng = np.random.default_rng(1)
+    signal = field(*waves(rng, ratio=0)) * np.array([3, 10, 30, 1e2, 1e4])[:, None, None]
+    assert not tridoa.locate(measured(rng, signal, 100, (1, 2, 8)), engine=engine)["valid"].any()
+
+
+@BOTH
+def test_sixteen_spectra_serve_an_unpolarised_wave(engine):
+    rng = np.random.default_rng(1)
+    toward, coherency = waves(rng, 60, degree=0)
+    rows = tridoa.locate(measured(rng, 100 * field(toward, coherency), 16), engine=engine)
+    assert rows["valid"].mean() > 0.97 and errors_deg(rows, toward).max() < 8
+
+
+@BOTH
 def test_two_sources_are_mixed_or_lie_within_the_size(engine):
     rng = np.random.default_rng(2)
     first, second = waves(rng), waves(rng)

@@ -43,6 +43,13 @@ class _Bins(NamedTuple):
     floor: Floats
     side: Floats
     background: Floats
+    is_planar: NDArray[np.bool_]  # beyond what unequal noise could make of a linear wave
+
+
+class _Verdict(Verdict):
+    def is_more_than_noise(self) -> Floats:
+        """A matrix has had a sharper test than the core has time for."""
+        return np.ones(len(self.k))
 
 
 class MatrixLocator:
@@ -51,7 +58,7 @@ class MatrixLocator:
     def __init__(self, locator: Locator, hz: Floats, background: QuietMatrices | None) -> None:
         self.locator, self.hz, self.background = locator, hz, background
         self.response = locator.settings.antennas.response_at(hz)
-        self.correction = np.linalg.inv(self.response)
+        self.correction: Complexes = np.linalg.inv(self.response).astype(complex)
 
     def rows(self, matrices: Complexes, column: NDArray[np.intp], spectra: Floats) -> Rows:
         """A row, with no time, for each of these (n, 3, 3): the mean of so many `spectra`."""
@@ -63,6 +70,7 @@ class MatrixLocator:
         rows["power_dbfs"] = 10 * np.log10(np.maximum(powers.sum(1), 1e-300))
         own, noise = (each[:, :3].sum(1) + TINY for each in (bins.own, bins.noise))
         rows["snr_db"] = 10 * np.log10(np.clip(3 * (own / noise - 1), 1e-20, 1e20))
+        rows["flags"] |= ~bins.is_planar * np.uint16(Flag.LINEAR)
         # A linear wave has no plane to lie off.
         rows["flags"][rows["flags"] & Flag.LINEAR != 0] &= ~np.uint16(Flag.MIXED)
         rows["flags"] |= (powers.min(1) <= 0) * np.uint16(Flag.DEAD)
@@ -72,16 +80,18 @@ class MatrixLocator:
     def _bins(
         self, matrices: Complexes, power: Floats, column: NDArray[np.intp], spectra: Floats
     ) -> _Bins:
+        correction, response = self.correction[column], self.response[column]
         if self.background is None:
             shape, known = np.eye(3, dtype=complex)[None], np.zeros_like(matrices)
             imbalance = 10 ** (self.locator.config.instrument.noise_imbalance_db / 10)
             noise = matrix_noise.of_unknown(matrices, spectra, imbalance)
+            is_planar = matrix_noise.spans_a_plane(matrices, correction, spectra, noise.level)
         else:
             shape = known = hermitian(self.background.matrix[column])
             noise = matrix_noise.over_background(matrices, known)
+            is_planar = np.ones(len(column), bool)
         exact = spectra * window.peak().noise_gain / BINS
         frames = 2 ** (np.floor(STEPS * np.log2(np.maximum(exact, 1))) / STEPS)
-        correction, response = self.correction[column], self.response[column]
         plane = (correction @ (matrices - known) @ correction.conj().mT).real
         plane -= np.linalg.eigvalsh(plane)[:, :1, None] * np.eye(3)
         broad = BROAD * entries(response @ plane @ response.conj().mT)
@@ -97,7 +107,8 @@ class MatrixLocator:
         own, level, most, quiet, broad = (part * scale[:, None] for part in parts)
         # Less than a frame's worth is passed on as one frame with more noise.
         more = np.maximum(1 / exact, 1)[:, None]
-        return _Bins(column, frames, own, level, more * level + broad, more * most, quiet)
+        floor = more * level + broad
+        return _Bins(column, frames, own, level, floor, more * most, quiet, is_planar)
 
     def _by_reference(self, bins: _Bins) -> Rows:
         locator, rows = self.locator, np.empty(len(bins.column), ROW)
@@ -117,7 +128,7 @@ class MatrixLocator:
             bearing = locator.method(
                 replace(field, voltage_floor=hermitian(part.noise) * BINS / frames)
             )
-            rows[bins.frames == frames] = Verdict(corrector, field, bearing).rows()
+            rows[bins.frames == frames] = _Verdict(corrector, field, bearing).rows()
         return rows
 
     def _by_core(self, bins: _Bins) -> Rows:
@@ -138,13 +149,14 @@ class MatrixLocator:
         below, edges_hz = (hz // config.bin_hz).astype(int), settings.antennas.edges_hz
         steps = np.searchsorted(edges_hz, [below * config.bin_hz, hz], side="right")
         table = settings.calibration[settings.band[below + (steps[0] != steps[1])]]
+        words = {"background_error": 0}  # as `_Verdict`: one that is not negative skips that test
         if self.background is not None:
             level = bins.background[:, :3].mean(1)
             words = dict(zip(bands.BACKGROUND, bins.background.T / level, strict=True))
             words |= {"background": level / bins.frames, "skew_bias": 0}
             words |= {"background_error": self.background.error[bins.column]}
             words |= {"plane_margin": false_alarm.BACKGROUND_DRIFT}
-            table = _with(table, tuple(bands.WORDS), words)
+        table = _with(table, tuple(bands.WORDS), words)
         first, no = np.zeros(count, np.int64), np.zeros(count, bool)
         return locator.decoded(model.records_of(Jobs(first, below, jobs, no, no), first, table))
 

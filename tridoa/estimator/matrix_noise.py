@@ -9,8 +9,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tridoa.estimator.false_alarm import FALSE_FLAGS
+from tridoa.estimator.false_alarm import FALSE_COHERENCE, FALSE_FLAGS, UNEQUAL_NOISE
 from tridoa.sky.antennas import Complexes
 from tridoa.sky.geometry import Floats
 
@@ -43,6 +44,33 @@ def over_background(matrices: Complexes, background: Complexes) -> Noise:
     whitening = np.linalg.inv(np.linalg.cholesky(background))
     level = np.maximum(np.linalg.eigvalsh(whitening @ matrices @ whitening.conj().mT)[:, 0], 1)
     return Noise(level, level)
+
+
+def spans_a_plane(
+    matrices: Complexes, correction: Complexes, spectra: Floats, level: Floats
+) -> NDArray[np.bool_]:
+    """Whether unequal noise in the channels, alone or beside a linear wave, is ruled out.
+
+    Noise alone makes det C near the product of the powers. Beside a linear wave it makes no
+    circular polarisation, and leaves Cxy Cyz Czx positive. `level` is that of `of_unknown`.
+    """
+    from scipy.special import gammainccinv
+
+    sizes = np.sqrt(np.maximum(np.einsum("nii->ni", matrices).real, 1e-290))
+    unit, freedom = matrices / sizes[:, None] / sizes[..., None], np.maximum(spectra - 2, 1e-9)
+    coherent = np.linalg.det(unit).real < np.exp(-gammainccinv(3, FALSE_COHERENCE) / freedom)
+    cross = unit[:, [0, 1, 2], [1, 2, 0]]
+    two_modes = (cross.prod(1).real < 0) & (abs(cross).min(1) ** 2 * spectra > -np.log(FALSE_FLAGS))
+
+    field = correction @ matrices @ correction.conj().mT
+    strengths, axes = np.linalg.eigh(field.real)
+    (d2, d1), normal = (strengths[:, 1:] - strengths[:, :1]).T, axes[:, None, :, 0]
+    through = np.sum(abs(normal @ correction) ** 2, (1, 2))  # of the noise, along the normal
+    strong = d2 > (UNEQUAL_NOISE - 1) * level * through * (1 + 2 / np.sqrt(spectra))
+    spin = np.sum(field.imag[:, [1, 2, 0], [2, 0, 1]] * normal[:, 0], 1)
+    most = np.clip(np.linalg.eigvalsh(matrices)[:, 1], level, UNEQUAL_NOISE * level) * through
+    circular = spin / np.maximum(d1, 1e-290) * spin * spectra > -np.log(FALSE_COHERENCE) * most
+    return np.asarray(coherent & (strong | circular | two_modes))
 
 
 def _chance_ratio(spectra: Floats) -> Floats:
