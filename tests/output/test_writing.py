@@ -14,6 +14,7 @@ import xarray
 from cdflib.xarray import cdf_to_xarray
 
 from tridoa import ROW, TridoaError
+from tridoa.base import utc
 from tridoa.base.files import output_file
 from tridoa.output.writing import open_table
 from tridoa.results.columns import About
@@ -209,3 +210,11 @@ def test_rows_are_not_held_in_memory(tmp_path, name):
 def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
     with pytest.raises(TridoaError, match=r"use \.csv, \.nc or \.cdf"):
         written(tmp_path / name, table(1))
+
+
+def test_a_cdf_counts_on_through_a_leap_second(tmp_path):
+    lines, start = table(5), np.datetime64("2016-12-31T23:59:59.25", "ns")
+    lines["time_s"] = np.arange(5) / 2
+    lines["time_utc"] = utc.dates(utc.continuous(start) + np.arange(5) * 500_000_000)
+    path = written(tmp_path / "a.cdf", lines, about=About(start, {}))
+    assert (np.diff(cdflib.CDF(path).varget("Epoch")) == 500_000_000).all()

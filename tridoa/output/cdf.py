@@ -16,6 +16,7 @@ from tridoa.output import Write
 from tridoa.results.columns import FORMAT, About, Block, Layout
 
 EPOCH, NO_TIME = "Epoch", -(2**63)
+DAY_NS = 86400 * 10**9
 TYPES = {  # by numpy's name: the CDF type, its fill value and a Fortran format
     "float64": ("CDF_DOUBLE", -1e31, "G16.9"),
     "int64": ("CDF_INT8", -(2**63), "I20"),
@@ -47,7 +48,13 @@ def variables(block: Block, layout: Layout, about: About) -> dict[str, NDArray[A
     if about.start is None:
         epoch = np.where(np.isnan(block[seconds]), NO_TIME, np.rint(block[seconds] * 1e9))
         return {stamp: epoch.astype(np.int64)} | {name: _stored(block[name]) for name in names}
-    return {name: _stored(block[name]) for name in sorted(names, key=lambda name: name != stamp)}
+    found = {name: _stored(block[name]) for name in sorted(names, key=lambda name: name != stamp)}
+    # All through a leap second a date stands still, which TT2000 need not do.
+    if (stood := (block[stamp].astype(np.int64) + 1) % DAY_NS == 0).any():
+        elapsed_ns, least = np.rint(block[seconds][stood] * 1e9), found[stamp][stood]
+        counted = _tt2000(np.array([about.start], "M8[ns]")) + elapsed_ns.astype(np.int64)
+        found[stamp][stood] = counted.clip(least, least + 10**9)
+    return found
 
 
 @contextmanager
