@@ -5,6 +5,8 @@ import pandas
 import pytest
 import xarray
 
+from tridoa.config.instrument import Instrument
+
 TUNED = {"sample_rate_hz": 2e6, "centre_frequency_hz": 9.6e6}
 
 
@@ -55,7 +57,8 @@ def test_a_stated_centre_serves_for_named_pairs(tmp_path, read, pairs):
     for path in (text, tmp_path / "six.npz", tmp_path / "two.npz"):
         found = read(path)
         assert found.about.centre_frequency_hz == 9.6e6 and (found.counts == expected).all()
-    assert (read(text, channels="I1,I2,I3").counts == pairs[..., 0]).all()
+    mixed = {"channels": "I1,I2,I3", "instrument": Instrument(offset_hz=9.6e6)}
+    assert (read(text, **mixed).counts == pairs[..., 0]).all()
 
 
 def test_numbers_in_names_are_ordered_by_value(tmp_path, read, signal):

@@ -1,5 +1,6 @@
 """What a file states is applied or refused by name, and a guess decides nothing."""
 
+import errno
 import json
 import struct
 import tarfile
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tridoa.captures import names, open_capture
+from tridoa.config.instrument import Instrument
 
 RATE = {"sample_rate_hz": 1e6}
 TUNED = {"sample_rate_hz": 2e6, "centre_frequency_hz": 9.6e6}
@@ -48,6 +50,7 @@ def pairs(signal):
         ("ant3,ant1,ant2", "xyz"),
         ("Channel 3,Channel 1,Channel 2", "zxy"),
         ("Ey,Ex,Whip", "yxz"),
+        ("ZWhip,XLoop,YLoop", "zxy"),
         ("antz,antx,anty", "zxy"),
         ("U,V,W", "xyz"),
         ("EW,NS,V", "xyz"),
@@ -98,6 +101,7 @@ def test_units_listed_in_a_comment(csv, read, signal, same_signal):
 
 def test_one_axis_out_of_place_is_refused(csv, refused, signal):
     refused(csv("Ez,loop1,loop2", signal), "order in doubt; give --channels", **RATE)
+    refused(csv("-Ex,Ey,Ez", signal), "negated", **RATE)
 
 
 def test_a_logic_analyser_export(csv, read, refused, signal):
@@ -107,8 +111,13 @@ def test_a_logic_analyser_export(csv, read, refused, signal):
     own = index, index % 1100, (index == 9).astype(int)
     found = read(csv(head + "SIGNED,SIGNED,SIGNED", *own, values), **RATE)
     assert (found.counts == signal).all() and found.gaps == [4]
+    path = csv(head + "SIGNED,SIGNED,SIGNED", *own, values)
+    path.write_text(path.read_text().upper().replace("\n", ",\n"))
+    assert (read(path, **RATE).counts == signal).all()
     in_hex = np.char.mod("%04x", values & 0x3FFF)
     refused(csv(head + "HEX,HEX,HEX", *own, in_hex), "adc_x.* is in radix HEX", **RATE)
+    unsigned = csv(head + "UNSIGNED,UNSIGNED,UNSIGNED", *own, values & 0x3FFF)
+    refused(unsigned, "signed 14-bit values that were saved as unsigned", **RATE)
 
 
 @pytest.mark.parametrize("header", ["xr,yr,zr,xi,yi,zi", "Ex_r,Ey_r,Ez_r,Ex_i,Ey_i,Ez_i"])
@@ -124,10 +133,30 @@ def test_real_and_imaginary_parts_by_initial(csv, read, pairs, header):
         "a0,b0,c0,a90,b90,c90",
         "uc,vc,wc,us,vs,ws",
         "a_mag,a_arg,b_mag,b_arg,c_mag,c_arg",
+        "xamp,xph,yamp,yph,zamp,zph",
+        "xj,xr,yj,yr,zj,zr",
     ],
 )
 def test_names_that_pair_otherwise_are_refused(csv, refused, pairs, header):
     refused(csv(header, pairs[..., 0], pairs[..., 1]), "cannot tell which", **TUNED)
+
+
+def test_nameless_columns_that_are_not_side_by_side_are_refused(tmp_path, read, refused):
+    wave = 900 * np.exp(0.7j * np.arange(2048))[:, None] * [1, 0.8j, -0.5 + 0.3j]
+    beside = np.random.default_rng(0).normal(wave.view(float), 5).astype("<i2")
+    (apart := beside[:, [0, 2, 4, 1, 3, 5]]).tofile(tmp_path / "a.bin")
+    assert read(beside, **TUNED).about.samples == 2048
+    for source in (apart, tmp_path / "a.bin"):
+        refused(source, "look like I, I, I, Q, Q, Q", **TUNED)
+
+
+def test_doubtful_seconds_are_refused_or_mentioned(csv, read, refused, signal, caplog):
+    steps = np.arange(len(signal))
+    refused(csv("Time,x,y,z", 2024.2 + steps / 213 / 31557600, signal), "no unit of time")
+    read(csv("Time,x,y,z", steps / 80e6, signal))
+    assert "seconds" not in caplog.text
+    read(csv("Time,x,y,z", steps / 80, signal))
+    assert "taken to be in seconds" in caplog.text
 
 
 def test_a_date_needs_an_epoch(csv, read, signal, caplog):
@@ -156,6 +185,10 @@ def test_days_are_not_taken_for_seconds(csv, read, refused, signal, first, rate)
         ("Time,x,y,z\n(UTC+2),V,V,V", NOON),
         ("Time zone: UTC+2\nTime,x,y,z", NOON),
         ("Time zone,+02:00\nTime,x,y,z", NOON),
+        ("Time (UTC + 2),x,y,z", NOON),
+        ("Time (+02),x,y,z", NOON),
+        ("Time (MSK),x,y,z", None),
+        ("GPSTime,x,y,z", None),
         ("Time (EET),x,y,z", None),
         ("time_eet,x,y,z", None),
         ("Local time,x,y,z", None),
@@ -212,6 +245,9 @@ def test_time_runs_on_through_a_leap_second(tmp_path, csv, read, signal, form):
         "gain_x = 1\ngain_y = 2",
         "Deskew (ns),0,0,3",
         "Invert,Off,On,Off",
+        "Range,1,2,1",
+        "Probe Atten,1,10,1",
+        "phase_deg,0,12,0",
         "XOrg:,0,0,1e-5",
     ],
 )
@@ -227,6 +263,58 @@ def test_variables_that_differ_are_refused(tmp_path, refused, signal, key, cause
         for name, values, own in zip("xyz", signal.T, (1, 1, 2), strict=True):
             file.create_dataset(name, data=values).attrs[key] = own
     refused(tmp_path / "a.h5", cause, **RATE)
+
+
+def write_hdf5(folder, values, **attributes):
+    with h5py.File(folder / "a.h5", "w") as file:
+        file.create_dataset("data", data=values).attrs.update(attributes | {"fs": 1e6})
+    return folder / "a.h5"
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "harmless", "remedy"),
+    [
+        ("decimation", 8, 1, RATE),
+        ("nyquist_zone", 2, 1, None),
+        ("centre_frequency", 9.6e6, 2e5, {"instrument": Instrument(offset_hz=9e6)}),
+        ("lo_frequency", 2e5, 0, {"instrument": Instrument(offset_hz=2e5)}),
+        ("spectral_inversion", True, False, None),
+        ("sideband", "LSB", "USB", None),
+        ("input_range", [1, 2, 1], [-1, 1], None),
+        ("axes", "z x y", "x y z", {"channels": "2,3,1"}),
+        ("channel_map", [2, 0, 1], [0, 1, 2], {"channels": "2,3,1"}),
+    ],
+)
+def test_what_would_change_the_rows_is_refused(
+    tmp_path, read, refused, signal, key, value, harmless, remedy
+):
+    assert (read(write_hdf5(tmp_path, signal, **{key: harmless})).counts == signal).all()
+    refused(path := write_hdf5(tmp_path, signal, **{key: value}), key)
+    assert remedy is None or read(path, **remedy).rate == 1e6
+
+
+def test_three_gains_beside_three_snapshots_are_refused(refused, signal):
+    refused({"x": signal[:1536].reshape(3, -1, 3), "gain": [1, 2, 1]}, "differ in gain", **RATE)
+
+
+def test_ranges_do_not_matter_to_volts(csv, read, signal, same_signal):
+    same_signal(read(csv("Range,1,2,1\nx,y,z", signal / 7), **RATE).counts, signal)
+
+
+def test_axes_stated_apart_from_the_names(tmp_path, csv, refused, signal):
+    refused(csv("# CH1 = Ez\n# CH2 = Ex\n# CH3 = Ey\nCH1,CH2,CH3", signal), "Ez, Ex, Ey", **RATE)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for n, label in enumerate(["Ez", "Ex", "Ey"]):
+            file.create_dataset(f"ch{n}", data=signal[:, n]).attrs["long_name"] = label
+    refused(tmp_path / "a.h5", "long_name = Ez, Ex, Ey; order them with --channels", **RATE)
+
+
+def test_an_extension_of_sigmf_is_a_statement(tmp_path, refused, signal):
+    path = write_sigmf(tmp_path / "a", signal, [])
+    path.write_text(
+        path.read_text().replace('"core:version"', '"rx:gain": [1, 2, 1], "core:version"')
+    )
+    refused(path, "differ in gain")
 
 
 def test_variables_with_times_of_their_own_are_compared(tmp_path, refused, signal):
@@ -256,13 +344,26 @@ def test_a_receiver_states_its_tuning_and_start_in_a_wav(tmp_path, read, refused
     refused([*paths[:2], write(2, centre=9_700_000)], "x and z differ in centre", **TUNED)
 
 
+def test_sdr_console_states_them_in_xml(tmp_path, read, refused, pairs):
+    def write(n, ms):
+        xml = f'<?xml version="1.0"?><SDR-XML-Root><Definition Filename="1-Mar-2024 140000.{ms} '
+        xml += '9.600MHz.wav" RadioCenterFreq="9600000" UTCSeconds="1709294400"/></SDR-XML-Root>'
+        return write_wav(tmp_path / f"{'xyz'[n]}.wav", pairs[:, n], b"auxi", xml.encode("utf-16le"))
+
+    paths = [write(n, "000") for n in range(3)]
+    assert read(paths).about[5:7] == (9.6e6, NOON)
+    refused([*paths[:2], write(2, "003")], "x and z were not sampled together")
+
+
 def test_broadcast_wavs_are_compared_by_their_time_references(tmp_path, refused, signal):
     bodies = [struct.pack("<338xQ256x", first) for first in (9000, 9000, 9001)]
     paths = [write_wav(tmp_path / f"{n}.wav", signal[:, n], b"bext", bodies[n]) for n in range(3)]
     refused(paths, "0 and 2 were not sampled together")
 
 
-def test_digital_rf(tmp_path, read, pairs):
+def test_digital_rf(tmp_path, read, refused, pairs):
+    (tmp_path / "drf_properties.h5").touch()
+    refused(tmp_path, "a Digital RF channel is not read whole")
     first = 2_000_000 * 1709294400
     with h5py.File(tmp_path / "rf.h5", "w") as file:
         file["rf_data"] = pairs.view([("r", "i2"), ("i", "i2")])[..., 0]
@@ -279,6 +380,21 @@ def test_a_red_pitaya_stream_is_refused_by_name(tmp_path, refused, signal, optio
     header = struct.pack("<4B4I124x", 2, 2, 2, 0, *[2 * len(signal)] * 3, 0)
     (tmp_path / "a.bin").write_bytes(2 * (header + signal.T.tobytes() + b"\xff" * 12))
     refused(tmp_path / "a.bin", "Red Pitaya", **RATE | options)
+    older = struct.pack("<B3x4I", 2, len(signal), len(signal), 0, 4 * len(signal))
+    (tmp_path / "a.bin").write_bytes(3 * (older + signal.T[:2].tobytes() + b"\xff" * 12))
+    refused(tmp_path / "a.bin", "Red Pitaya", **RATE | options)
+
+
+def test_a_cdf_is_not_blamed_for_a_full_temporary_folder(tmp_path, monkeypatch, refused, signal):
+    with cdfwrite.CDF(tmp_path / "a.cdf", {"Compressed": 6}) as file:
+        about = {"Variable": "E", "Data_Type": 2, "Dim_Sizes": [3], "Num_Elements": 1}
+        file.write_var(about | {"Rec_Vary": True}, {}, signal)
+
+    def full(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tempfile.NamedTemporaryFile", full)
+    refused(tmp_path / "a.cdf", "^there is no room in the temporary folder", **RATE)
 
 
 def archived(folder):

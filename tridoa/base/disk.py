@@ -26,9 +26,15 @@ class TemporaryFull(TridoaError):
 @contextmanager
 def spool() -> Iterator[IO[bytes]]:
     """A temporary file with no name, for what would not fit in memory."""
+    with unpacking(), tempfile.TemporaryFile() as file:
+        yield file
+
+
+@contextmanager
+def unpacking() -> Iterator[None]:
+    """Blames a lack of room on the temporary folder."""
     try:
-        with tempfile.TemporaryFile() as file:
-            yield file
+        yield
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise

@@ -20,16 +20,17 @@ from tridoa.base.errors import TridoaError
 SECOND = 10**9
 MAX_COUNT = 9 * 10**18  # within what 64 bits hold: the years 1685 to 2255
 HALF_DAY = r"[AaPp]\.?[Mm]\.?"
-_OFFSET = re.compile(r"(?:Z|UTC?|GMT)? ?(?:([-+])(\d\d?):?(\d\d)?)?", re.IGNORECASE)
+_OFFSET = re.compile(r"(?:Z|UTC?|GMT)? ?(?:([-+]) ?(\d\d?):?(\d\d)?)?", re.IGNORECASE)
 _ISO = re.compile(
     r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T _]+(\d\d?):(\d\d?)(?::(\d\d?)(?:[.,](\d+))?)?)?"
     rf"(?: ?({HALF_DAY}))? ?(.*)",
     re.IGNORECASE,
 )
 _ZONE = re.compile(
-    r"(?<![A-Za-z])((?i:utc?|gmt) ?[-+][\d:.]+|[-+]\d\d:?\d\d|(?i:local|gps|tai)|TT|TDB"
+    r"(?<![A-Za-z])((?i:utc?|gmt) ?[-+] ?[\d:.]+|[-+]\d\d:?\d\d|(?i:local|gps|tai|ortszeit)|TT|TDB"
+    r"|(?<=[(\[])([-+]\d\d?|(?!UTC?\W|GMT|ISO)[A-Z]{2,4}|(?!gmt)[a-z]{2,3}t)(?=[)\]])"
     r"|(?<=[Tt]ime[_ ])(?!gmt)[a-z]{2,3}t"
-    r"|(?!UTC|GMT|START)[A-Z]{2,4}T|[ECMP]T|(?!Date)[A-Z][a-z]+/[A-Z][a-z]+)(?![A-Za-z])"
+    r"|(?!UTC|GMT|START)[A-Z]{2,4}T|[ECMP]T|(?!Date)[A-Z][a-z]+/[A-Z][a-z]+)(?=[Tt]ime|[^A-Za-z]|$)"
 )
 _DATE_FORMS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %m %Y", "%m %d %Y")
 

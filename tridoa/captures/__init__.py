@@ -21,10 +21,10 @@ from numpy.typing import NDArray
 from tridoa.base import utc
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.captures import baseband, formats, multifile, stated, timeline
+from tridoa.captures import baseband, formats, multifile, stated, timeline, unapplied
 from tridoa.captures.capture import Block, Capture, CaptureInfo
 from tridoa.captures.channels import select, separated
-from tridoa.captures.formats import READERS, in_memory, listing, name_of
+from tridoa.captures.formats import READERS, in_memory, listing, name_of, raw_layout
 from tridoa.captures.levels import Adc, find_levels
 from tridoa.captures.recording import Options, Recording
 
@@ -85,15 +85,24 @@ def open_capture(
         else:
             with formats.failures():
                 kind, recording = "array", in_memory.read(source, options)
-        stated.check_applied(recording)
         ordered = len(names) > 2 or len(paths) > 1
         recording = select(separated(recording, options, wanted), wanted, ordered=ordered)
+        offset_hz = instrument.offset_hz if instrument else 0
+        unapplied.check_channels(recording)
+        unapplied.check_frequencies(recording, options, offset_hz)
         recording, stated_hz = stated.frequency(recording, "rate", sample_rate_hz)
-        is_timed = any(clock.tick_s and clock.starts is None for clock in recording.clocks.values())
-        if like is not None and not ("rate" in recording.stated or is_timed):
+        if like is not None and not ("rate" in recording.stated or recording.is_timed):
             stated_hz = like.about.sample_rate_hz
         times = timeline.of(recording, stated_hz, sample_rate_hz, start)
-        recording, centre_hz = _tuned(recording, centre_frequency_hz, times.rate_hz, like)
+        centre_hz = None
+        if recording.is_complex:
+            recording, centre_hz = _tuned(recording, centre_frequency_hz, times.rate_hz, like)
+        elif not offset_hz:
+            unapplied.check_direct(recording, times.rate_hz)
+        if (codes := recording.columns[0].codes) is not None and (
+            codes.kind == "u" or kind == "text"
+        ):
+            raw_layout.check_offset_binary(recording.read(0, min(2048, recording.samples)))
         levels = find_levels(recording, adc, adc_bits, full_scale)
         if recording.is_complex:
             levels = baseband.with_headroom(levels, recording.columns[0].codes is not None)
@@ -146,16 +155,8 @@ def _paths(source: Any) -> list[Path]:
 
 def _tuned(
     recording: Recording, given_hz: float | None, rate_hz: float, like: Capture | None
-) -> tuple[Recording, float | None]:
-    """Unfolded and with its centre, if it is complex."""
-    if not recording.is_complex:
-        for each in [s for s in recording.stated.get("centre", ()) if np.any(s.value)][:1]:
-            log.warning(
-                "it states %s, but its samples are real, so frequencies count from 0 Hz; "
-                "behind a mixer, set instrument.offset_hz",
-                stated.shown(each),
-            )
-        return recording, None
+) -> tuple[Recording, float]:
+    """A complex recording unfolded, and its centre."""
     recording, stated_hz = stated.frequency(recording, "centre", given_hz)
     if stated_hz is None and like is not None:
         stated_hz = like.about.centre_frequency_hz

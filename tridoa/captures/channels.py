@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from tridoa.base.errors import TridoaError
-from tridoa.captures import names, stamps, stated, units
+from tridoa.captures import names, stamps, stated, unapplied, units
+from tridoa.captures.formats import raw_layout
 from tridoa.captures.range_scan import without_fills
 from tridoa.captures.recording import Column, Options, Recording, Values, listed, numbered, paired
 
@@ -36,6 +37,8 @@ def separated(recording: Recording, options: Options, wanted: Sequence[str] = ()
             "channels; for real samples behind a mixer, set instrument.offset_hz"
         )
     pairs = names.pairs(labels)
+    if len(labels) == 6 and not names.stated_pairs(labels):
+        raw_layout.check_side_by_side(recording.read(0, min(stamps.HEAD, recording.samples)))
     real, imaginary = ([*side] for side in zip(*pairs.values(), strict=True))
     columns = []
     for name, (i, q) in pairs.items():
@@ -116,9 +119,11 @@ def side_by_side(parts: Mapping[str, Recording]) -> Recording:
 def select(recording: Recording, wanted: Sequence[str], *, ordered: bool) -> Recording:
     """Three of the `separated` channels. Their names give the order, unless it is `ordered`."""
     columns, count = recording.columns, len(recording.columns)
+    labels = [column.name for column in columns]
+    if count == 3 and not (wanted or ordered):
+        unapplied.check_order(recording.stated.get("order", ()), labels)
     if not wanted and count == 3 and columns == numbered(3, columns[0].codes):
         return recording
-    labels = [column.name for column in columns]
     if count < 3 or (count > 3 and not wanted):
         found = f"{count} channel{'s' * (count != 1)} ({listed(labels)})"
         if recording.clocks:

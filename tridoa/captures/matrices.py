@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tridoa.base import utc
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.captures import formats, names, stated, timeline, units, variables
+from tridoa.captures import formats, names, stated, timeline, unapplied, units, variables
 from tridoa.captures.attributes import validity
 from tridoa.captures.range_scan import without_fills
 from tridoa.captures.recording import Column, Instants, OpenFiles, Recording, Values, texts
@@ -92,7 +92,8 @@ class SpectralMatrices(OpenFiles):
             averages[:, self._rising] if averages.shape[1] > 1 else averages, (self.count, width)
         )
         settings = Recording((), 0, np.arange, stated.collect(notes.statements(None, 3)))
-        stated.check_applied(settings)
+        unapplied.check_channels(settings)
+        unapplied.check_order(() if channels else settings.stated.get("order", ()), labels)
         self.time_s, self.time_utc = _times(notes, settings, self.count, start)
         self.start_time = None if np.isnat(self.time_utc[0]) else self.time_utc[0]
 

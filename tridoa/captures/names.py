@@ -14,15 +14,13 @@ Pairs = dict[str, tuple[int, int]]  # each channel's name, and the places of its
 # The names of the two parts, the longest first.
 PARTS = [("in[ _-]?phase", "quadrature"), ("real", "imag(?:inary)?"), ("re", "im")]
 PARTS += [("i", "q"), ("r", "i")]
-_PART = re.compile(r"(?i)(?<![a-z])(?:(re|real|i)|im|imag|q)(?![a-z])")
-_POLAR = re.compile(r"(?i)(?<![a-z])(mag|magnitude|abs|phase|angle|arg|sin)(?![a-z])")
 _NUMBERED = re.compile(r"(?i)(?:c|ch|chan|channel)[ _-]?(\d+)v?|channel ([a-h])")
 
 
 def axes(names: Sequence[str]) -> list[str]:
     """For each name the axis that it states, as in Ex, adc_y or CH1 (Ez), or else nothing."""
     lowered = [name.lower() for name in names]
-    spaced = [re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names]
+    spaced = [re.sub("(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]{2})", " ", name).lower() for name in names]
     found = [{*re.findall(r"(?<![a-z])[ebhv]?([xyz])(?![a-z])", name)} for name in spaced]
     if len({re.sub("[xyz]", "*", name) for name in lowered}) == 1:  # antx, anty and antz
         differing = ({*letters} == {*"xyz"} for letters in zip(*lowered, strict=True))
@@ -35,6 +33,8 @@ def axes(names: Sequence[str]) -> list[str]:
 def order(names: Sequence[str]) -> list[int]:
     """The places of three antennas: by their axes, by the form CH1, or else as they stand."""
     stated = axes(names)
+    if len({name.startswith("-") for name in names}) > 1:
+        raise TridoaError(f"only some of {listed(names)} are negated; remove the signs")
     if len({*stated}) == 3:  # two axes state the third
         spare = "".join({*"xyz"} - {*stated})
         return sorted(range(3), key=lambda n: stated[n] or spare)
@@ -87,21 +87,12 @@ def stated_pairs(names: Sequence[str]) -> Pairs | None:
 
 
 def pairs(names: Sequence[str]) -> Pairs:
-    """By name, or else side by side unless the names speak against that."""
-    if found := stated_pairs(names) or stated_pairs([units.split(name)[0] for name in names]):
+    """By name, or side by side if each two differ only in a rising number or last letter."""
+    bare, stated = [units.split(name)[0] for name in names], axes(names)
+    if found := stated_pairs(names) or stated_pairs(bare):
         return found
-    import difflib
-
-    def likeness(firsts: Sequence[str], seconds: Sequence[str]) -> float:
-        both = zip(firsts, seconds, strict=True)
-        return sum(difflib.SequenceMatcher(None, a, b).ratio() for a, b in both)
-
-    half, stated, parts = len(names) // 2, axes(names), map(_PART.search, names)
-    if (
-        any(part and bool(part[1]) == n % 2 for n, part in enumerate(parts))
-        or any(map(_POLAR.search, names))
-        or stated[::2] != stated[1::2]
-        or likeness(names[:half], names[half:]) > likeness(names[::2], names[1::2]) + 0.1 * half
-    ):
+    stems = [re.sub(r"(?i)\d+|(?<![a-z])[a-h]$", "", name) for name in bare]
+    ranks = [re.sub(r"\d+", lambda number: number[0].zfill(9), name) for name in bare]
+    if stems[::2] != stems[1::2] or any(map(str.__gt__, ranks[::2], ranks[1::2])):
         raise TridoaError(f"cannot tell which of {listed(names)} go together; name them I1, Q1 ...")
     return {stated[n] or str(n // 2 + 1): (n, n + 1) for n in range(0, len(names), 2)}

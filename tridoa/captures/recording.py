@@ -106,6 +106,11 @@ class Recording:
     encoding: str = ""  # of a sound file, whose values compare only with others in the same one
     over_range: bool = False  # an infinity is a sample beyond the rails, not a missing one
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether each sample has a time."""
+        return any(clock.tick_s and clock.starts is None for clock in self.clocks.values())
+
 
 class OpenFiles:
     """Holds files open. Use it as a context manager, or call `close`."""

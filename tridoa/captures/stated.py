@@ -1,7 +1,6 @@
 """What the entries of a file's metadata mean, whatever its format.
 
-A reader hands over each entry as the file has it. Here it is understood wholly or not used at all,
-and one that would change a direction, but is not applied, is a refusal.
+A reader hands over each entry as the file has it. Here it is understood wholly or not used at all.
 """
 
 from __future__ import annotations
@@ -24,17 +23,28 @@ from tridoa.captures.recording import Recording, Statement, Values, blank, liste
 
 _STEP = r"sampl(e|ing)(interval|period)|increment|[xt]incr?|delta[xt]|dt|timestep|tinterval"
 _OFFSET = r"start|starttime|t0|tstart|xorg|xorigin|xzero"  # under these a number is a start too
-_CHANNEL = r"(ch(an(nel)?)?\d?|[eb]?[xyz])"
+CHANNEL = r"(ch(an(nel)?)?\d?|[eb]?[xyz])"
 MEANINGS = {  # by the label in lower case, without spaces or a unit
     "rate": rf"sampl(e|ing)(rate|frequency|freq)|samprate|fs|srate|rate|{_STEP}",
     "centre": r"(cent(re|er)|carrier|tuning|lo|rf)(frequency|freq)|fc|fcent(re|er)",
     "start": rf"(utc)?({_OFFSET}|(start)?(date|datetime)|time(coverage)?start|time(stamp)?|utc)"
     r"(utc|local|gps|tai)?",
     "zone": r"time(zone|scale|system)|tz|utcoffset",
-    "gain": rf"{_CHANNEL}?gains?{_CHANNEL}?(db)?|(scale|scalefactor|sensitivity|attenuation)s?",
-    "skew": rf"{_CHANNEL}?((cable)?delay|(de)?skew|(time|phase)offset|polarity|invert(ed)?)s?"
-    f"{_CHANNEL}?",
+    # The rest are not applied, and `unapplied` refuses those that would change a row.
+    "gain": rf"{CHANNEL}?(\w*gains?(factor)?|cal(ibration)?(factor|constant)?s?){CHANNEL}?(db)?"
+    r"|(scale|scalefactor|sensitivity|attenuation|effective(length|height))s?",
+    "range": r"(input|adc|voltage|vertical|y)?(range|fullscale|lsb|bits)s?|verticalscale|vref|slope"
+    r"|v(olts)?(per|/)div|y(inc|increment|mult)|countsper(volt)?|conversion(factor)?|probe(atten\w*)?",
+    "skew": rf"{CHANNEL}?(\w*delay|(de)?skew|(time|sample)offset|polarity|invert(ed)?|sign|latency"
+    rf"|phase(offset|correction|error|shift)?|cablelength)s?{CHANNEL}?(deg|rad)?",
+    "decimation": r"(decim(ation|ate)?|downsampl(e|ing))(factor|ratio|rate)?",
+    "inversion": r"(spectr(al|um)|iq)(inver(sion|t|ted)|swap(ped)?|order|flip(ped)?)|sideband"
+    r"|(invert|swap|flip)(spectrum|iq)|conjugated?|nyquistzone",
+    "shift": r"(freq(uency)?|lo|tuning)(offset|shift)|(if|intermediate)freq(uency)?",
+    "order": r"(channel|antenna|column)(order|map|mapping|names?|labels?)|ax[ei]s|components?"
+    r"|polari[sz]ations?|labels?|(long)?name|orientation",
 }
+OF_CHANNELS = ("gain", "skew", "range")  # which have a value for each
 _FREQUENCIES = {  # the name of each, how its parts are described, its option, and its tolerance
     "rate": ("sample rate", "sampled at", "--sample-rate", 1e-3),
     "centre": ("centre frequency", "tuned to", "--centre-frequency", 1e-9),
@@ -51,14 +61,16 @@ class Starts(NamedTuple):
     unread: dict[str, str]  # dates that are not understood
 
 
-def _key(label: str) -> str:
+def key_of(label: str) -> str:
     return re.sub(r"[\s_-]", "", units.split(label.strip("#%: "))[0].lower().removeprefix("core:"))
 
 
 @functools.lru_cache
 def meaning(label: str) -> str | None:
     """The key of MEANINGS for a label, if it has one."""
-    return next((name for name, form in MEANINGS.items() if re.fullmatch(form, _key(label))), None)
+    return next(
+        (name for name, form in MEANINGS.items() if re.fullmatch(form, key_of(label))), None
+    )
 
 
 def collect(statements: Iterable[Statement]) -> Stated:
@@ -92,7 +104,7 @@ def _quantity(text: str, decimal_mark: str) -> tuple[float, str]:
     return math.nan if value is None else value, unit
 
 
-def _numbers(statement: Statement, key: str) -> Values:
+def numbers(statement: Statement, key: str) -> Values:
     """Its values in hertz for a rate or a centre, and else in seconds. NaN if not understood."""
     values, unit = np.ravel(statement.value), statement.unit or units.split(statement.label)[1]
     if words := texts(statement.value):
@@ -106,7 +118,7 @@ def _numbers(statement: Statement, key: str) -> Values:
         parts = [(float(str(each)), "") for each in distinct]
     else:
         return np.full(1, math.nan)
-    is_step = re.fullmatch(_STEP, _key(statement.label))
+    is_step = re.fullmatch(_STEP, key_of(statement.label))
     multiple = units.seconds if is_step or key == "start" else units.hertz
     found = np.array([value * (multiple(own or unit) or math.nan) for value, own in parts])
     with np.errstate(divide="ignore", over="ignore"):
@@ -124,7 +136,7 @@ def frequency(
     In the recording that comes with it, the parts that have another are missing.
     """
     what, verb, option, tolerance = _FREQUENCIES[key]
-    found = [(each, _numbers(each, key)) for each in recording.stated.get(key, ())]
+    found = [(each, numbers(each, key)) for each in recording.stated.get(key, ())]
     found = [(each, hertz) for each, hertz in found if np.isfinite(hertz).any()]
     sources: dict[str, Values] = {}
     for each, hertz in found:
@@ -165,7 +177,7 @@ def zone(stated: Iterable[Statement]) -> str:
     """The zone of the dates that name none, from the statements that mean "zone"."""
     for each in stated:
         text = next(iter(texts(each.value)), shown(each))
-        if "scale" not in _key(each.label) or text.isalpha():  # an oscilloscope's is in s/div
+        if "scale" not in key_of(each.label) or text.isalpha():  # an oscilloscope's is in s/div
             return text
     return ""
 
@@ -177,8 +189,8 @@ def starts(recording: Recording) -> Starts:
     for each in sorted(statements, key=lambda each: "start" not in each.label.lower()):
         zones = [z for z in recording.stated.get("zone", ()) if z.source == each.source]
         dates = [text for text in texts(each.value) if re.search(r"\d{4}.*:", text)]
-        is_offset = not dates and re.fullmatch(_OFFSET, _key(each.label))
-        values: list[Any] = _numbers(each, "start").tolist() if is_offset else dates
+        is_offset = not dates and re.fullmatch(_OFFSET, key_of(each.label))
+        values: list[Any] = numbers(each, "start").tolist() if is_offset else dates
         for n, value in enumerate(values):
             name = f"channel {n + 1}" if len(values) > 1 else each.source
             if is_offset:
@@ -189,25 +201,3 @@ def starts(recording: Recording) -> Starts:
             else:
                 found.unread.setdefault(name, f"{each.label} {value[:60]!r} {zone(zones)}".strip())
     return found
-
-
-def check_applied(recording: Recording) -> None:
-    """Refuse gains and delays that differ between the channels.
-
-    Each could be meant in either sense, or have been applied already.
-    """
-    for key in ("gain", "skew"):
-        values: dict[str, set[object]] = {}
-        for each in recording.stated.get(key, ()):
-            words = texts(each.value) or np.ravel(each.value).tolist()
-            name = re.sub(rf"^{_CHANNEL}|(?<!dela)(?<!it){_CHANNEL}$", "", _key(each.label))
-            own = values.setdefault(name, set())
-            own.update(words if each.source or len(words) > 1 or name != _key(each.label) else ())
-            if len(own) > 1:
-                remedy = "apply it to the samples, or put it in an antenna file, and remove it"
-                if key == "gain" and recording.variable:
-                    remedy = "add the factors to multiply by as scale_factor, if only ones"
-                raise TridoaError(
-                    f"its channels differ in {each.label} ({listed(sorted(map(str, own)))}), "
-                    f"which could be meant in either sense; {remedy}"
-                )

@@ -17,6 +17,7 @@ from tridoa.captures.stamps import Steps
 
 MAX_SPAN_S = 3e9  # a stamp further than this from the others is a fill value
 DAY_S = 86400
+MIN_HF_RATE_HZ = 6e5  # slower stamps may well be milliseconds, microseconds or minutes
 _FIRST: Indices = np.zeros(1, np.int64)
 
 
@@ -102,6 +103,8 @@ def _are_seconds(clock: Clock, steps: Steps) -> bool:
     first = abs(_first_s(clock))
     if steps.step is None or first > 1e8:
         return first < 5e9  # beyond that lie milliseconds since 1970
+    if 1950 < first < 2100 and steps.step < 1e-6:  # years
+        return False
     doubt = max(steps.doubt, 1e-9)
     ticks = (DAY_S, 3600) if first > 1e5 * steps.step else (DAY_S,)  # if it is a time of day
     as_seconds, *others = (_simplest_hz(steps.step * s, doubt)[1] for s in (1, *ticks))
@@ -141,6 +144,12 @@ def _rate_hz(
                         clock.name,
                         100 * steps.doubt,
                     )
+                elif (
+                    clock.is_assumed
+                    and not (given_hz or stated_hz or clock.epoch)
+                    and timed_hz < MIN_HF_RATE_HZ
+                ):
+                    log.warning("%s states no unit, and is taken to be in seconds", clock.name)
                 stated_hz = timed_hz
     if given_hz and stated_hz and not math.isclose(given_hz, stated_hz, rel_tol=1e-3):
         log.warning("using a sample rate of %g Hz, though the file has %g Hz", given_hz, stated_hz)

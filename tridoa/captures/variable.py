@@ -29,8 +29,10 @@ from tridoa.captures.recording import (
 SCALE_KEYS = ("scale_factor", "scale_factors", "scaling_factor", "volts_per_count", "yinc")
 OFFSET_KEYS = ("add_offset", "yorg")
 UNIT_KEYS = ("units", "unit", "yunits")
-_LABELS = ("channel_name", "channel_label", "channel", "label", "name", "column", "column_name")
-LABEL_KEYS = [key + end for key in (*_LABELS, "component", "antenna") for end in ("s", "")]
+_LABELS = ("channel_name", "channel_label", "channel_order", "channel", "label", "name", "column")
+LABEL_KEYS = [
+    key + end for key in (*_LABELS, "column_name", "component", "antenna") for end in ("s", "")
+]
 # Attributes whose value is the name of another variable, by what that one holds.
 POINTERS = {
     "labels": ("labl_ptr_1", "labl_ptr_2", "depend_1", "depend_2", "dimensions", "coordinates"),
@@ -158,13 +160,14 @@ class Notes:
             for other in nearest(self.variable, others):
                 sizes = (1, count) if meaning in ("rate", "centre") else (1,)
                 size = math.prod(other.array.shape)
-                if size in sizes or (size in (3, channels) and size != count):
+                is_each = size != count or meaning in stated.OF_CHANNELS  # and not each snapshot's
+                if size in sizes or (size in (3, channels) and is_each):
                     entries.append((other.leaf, other.values(), other.unit))
         for label, value, unit in entries:
             key = stated.meaning(label)
-            if key == "gain" and self.find(*SCALE_KEYS):
+            if key in ("gain", "range") and self.find(*SCALE_KEYS):
                 continue
-            if key in ("gain", "skew") and len(words := texts(value)) == 1 and "," in words[0]:
+            if key in stated.OF_CHANNELS and len(words := texts(value)) == 1 and "," in words[0]:
                 value = _split(words[0])
             ends = [f"{label.lower()}{end}" for end in ("_units", "_unit", "units")]
             varies = count > 1 and np.size(value) == count and key in ("rate", "centre")

@@ -38,6 +38,7 @@ READERS = {  # each format's suffixes
 NAMES = {"npy": "NumPy", "npz": "NumPy archive", "sigmf": "SigMF", "cdf": "CDF", "hdf5": "HDF5"}
 NAMES |= {"netcdf": "netCDF", "matlab": "MATLAB", "wav": "WAV"}
 WITH_VARIABLES = ("npz", "cdf", "hdf5", "netcdf", "matlab")
+DIGITAL_RF = "drf_properties.h5"
 NETCDF_3, HDF5 = (b"CDF\x01", b"CDF\x02", b"CDF\x05"), b"\x89HDF"
 
 
@@ -133,6 +134,8 @@ def by_suffix(path: Path) -> str | None:
 def _reader(path: Path, options: Options) -> str:
     """By the suffix, and by the first bytes where formats share one."""
     suffix, reader = path.suffix.lower(), by_suffix(path)
+    if path.name == DIGITAL_RF or (path / DIGITAL_RF).is_file():
+        raise TridoaError("a Digital RF channel is not read whole; give one of its rf@*.h5 files")
     if not path.is_file():
         raise TridoaError("not a plain file" if path.exists() else "no such file")
     if not path.stat().st_size:

@@ -13,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 from cdflib import CDF  # type: ignore[import-untyped]
 
+from tridoa.base import disk
 from tridoa.base.errors import TridoaError
 from tridoa.captures.arrays import Stored, in_memory
 from tridoa.captures.recording import Epoch, Values
@@ -32,7 +33,8 @@ BLOCK_HEADER, UNCOMPRESSED = 12, 7
 
 
 def variables(path: Path, files: ExitStack) -> list[Variable]:
-    cdf: Any = CDF(path, validate=True, string_encoding="latin-1")  # checks any MD5 sum
+    with disk.unpacking():
+        cdf: Any = CDF(path, validate=True, string_encoding="latin-1")  # checks any MD5 sum
     info = cdf.cdf_info()
     plain = Path(cdf.file)  # an inflated copy, if the whole file was compressed
     file = files.enter_context(plain.open("rb"))

@@ -63,7 +63,7 @@ def _digital_rf(data: Variable, index: Values) -> Variable:
         "rf_data_index", lambda a, b: counts[a:b] - counts[0], below / above, start, starts
     )
     part = data.array.dtype[0] if data.array.dtype.names else data.array.dtype
-    if np.any(notes.get("is_continuous")) and part.kind == "i":
+    if np.any(notes.get("is_continuous")) and part.kind in "iu":
         notes["_fillvalue"] = np.iinfo(part).min  # where nothing was written
     return replace(data, attributes=notes | {"sample_rate": above / below}, clock=clock)
 

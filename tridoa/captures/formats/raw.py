@@ -58,6 +58,8 @@ def read(path: Path, options: Options, files: ExitStack) -> Recording:
                 file, 0, (samples * lanes, 1) if not is_complex else (samples * 3, 2), dtype
             )
             raw_layout.check_three_channels(stream)
+        if channels == 3 and is_complex:
+            raw_layout.check_side_by_side(mapped(file, 0, (samples, 6), dtype).part(np.s_[:4096]))
         return interleaved(mapped(file, 0, (samples, channels, *[2] * is_complex), dtype))
 
 
@@ -88,12 +90,14 @@ def _check_headerless(head: bytes) -> None:
 
 
 def _check_not_red_pitaya(file: IO[bytes]) -> None:
-    """Its header gives each channel's sample size and bytes. A marker of 12 ones ends the block."""
+    """A header gives the size of a sample and of each channel's block; 12 full bytes end them."""
     head = file.read(20).ljust(20, b"\xff")
-    for channels in (2, 4):
+    for channels, unit in ((2, head[0]), (4, 1)):  # the older counts samples, the newer bytes
         sizes = np.frombuffer(head, "<u4", channels, 4).tolist()
-        file.seek(sum(sizes))
-        is_header = max(head[:4]) <= 4 and len({*sizes} - {0}) == 1 and max(sizes) >= 256
+        file.seek(sum(sizes) * unit)
+        is_header = (
+            max(head[: channels - 1]) <= 4 and len({*sizes} - {0}) == 1 and max(sizes) >= 256
+        )
         if is_header and b"\xff" * 12 in file.read(256):
             raise TridoaError(
                 "not raw samples but a Red Pitaya stream, with headers between its blocks; "

@@ -1,7 +1,7 @@
-"""Whether a raw file's own samples contradict the default layout, three channels of int16.
+"""Whether a file's own samples contradict the default layout, such as three channels of int16.
 
-A wrong layout still shows lines, with directions that mean nothing. These checks only refuse,
-and the option that they name skips them: no layout is ever guessed.
+A wrong layout still shows lines, with directions that mean nothing. These checks only refuse:
+no layout is ever guessed.
 """
 
 from __future__ import annotations
@@ -77,6 +77,34 @@ def check_three_channels(stream: Stored) -> None:
         f"its samples look like {found}, not 3 interleaved channels; "
         "if it has no header anywhere, state their number with --raw-channels"
     )
+
+
+def check_side_by_side(values: Values) -> None:
+    """Refuse values (n, 6) that hold I, I, I, Q, Q, Q: an I and its Q are equal and orthogonal."""
+    values = values[(abs(values) < 1e20).all(1)].astype(np.float64)
+    values -= values.sum(0) / max(len(values), 1)
+    power = (values**2).sum()
+    beside, apart = (
+        abs(((i + 1j * q) ** 2).sum(0)).sum()
+        for i, q in ((values[:, ::2], values[:, 1::2]), np.split(values, 2, axis=1))
+    )
+    if len(values) > 200 and beside > 4 * apart + 3 * power / len(values) ** 0.5:
+        raise TridoaError(
+            "its six columns look like I, I, I, Q, Q, Q; put each Q beside its I, or name them"
+        )
+
+
+def check_offset_binary(values: Values) -> None:
+    """Refuse unsigned codes (n, 3) that are two's complement, and so leap across their range."""
+    if len(values) < 256 or not 0 <= values.min() < values.max() < 2**32:
+        return
+    codes, span = values.T.astype(np.int64), 1 << int(values.max()).bit_length()
+    is_cut = np.isin(codes, (0, span - 1)).mean() > 0.3  # which would pass for 0 and -1
+    if not is_cut and _floor((codes + span // 2) % span) < _floor(codes) / 10:
+        raise TridoaError(
+            f"its samples look like signed {span.bit_length() - 1}-bit values that were saved as "
+            "unsigned; save them as signed"
+        )
 
 
 def _coherence(segments: Values, period: int) -> tuple[dict[int, float], bool, float]:

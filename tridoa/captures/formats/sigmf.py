@@ -132,6 +132,11 @@ def _recording(folder: Folder, name: str, options: Options) -> Recording:
         found = interleaved(mapped(file, data.offset + header, shape, kind["component_dtype"]))
 
     statements = [Statement(key, about[key]) for key in about if key == "core:sample_rate"]
+    for key, value in (about | next(iter(segments), {})).items():  # of the extensions
+        label = key.rpartition(":")[2]
+        is_plain = "{" not in (text := json.dumps(value)) and text.count("[") < 2
+        if is_plain and stated.meaning(label) not in ("rate", "centre", "start", "zone"):
+            statements.append(Statement(label, value))
     if segments:
         rate_hz = options.sample_rate_hz or about.get("core:sample_rate") or 1.0  # else refused
         found.clocks = {"": _clock(segments, starts, rate_hz)}
@@ -141,7 +146,8 @@ def _recording(folder: Folder, name: str, options: Options) -> Recording:
         found.breaks = starts[1:][np.diff(np.nan_to_num(centres)) != 0]
         if np.nan_to_num(centres).any() or found.is_complex:
             statements.append(Statement("centre frequency", centres, starts=starts))
-        statements.append(Statement("phase offset", segments[0].get("spatial:phase_offset", 0)))
+    if "spatial:phase_offset" not in next(iter(segments), {}):
+        statements.append(Statement("phase_offset", 0))
     found.stated = stated.collect(statements)
     return found
 

@@ -22,7 +22,7 @@ _PART = r"(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)"
 _COMPLEX = re.compile(rf"(?:[-+]?{_PART}[-+]{_PART}?|[-+]?{_PART}|[-+]?)[ij]")
 _BRACKETED = re.compile(r"\(([-+.\deinfa]+j)\)")
 DECIMAL = ("SIGNED", "UNSIGNED", "REAL", "DECIMAL")
-ILA_COLUMNS = ("Sample in Buffer", "TRIGGER")  # that Vivado's logic analyser adds to the probes
+ILA_COLUMNS = ("sample in buffer", "trigger")  # that Vivado's logic analyser adds
 
 
 def complex_value(cell: str) -> complex | None:
@@ -54,7 +54,8 @@ def _radixes(row: Row) -> list[str]:
 
 def _is_setting(row: Row) -> bool:
     return bool(re.search(r":$|^\W*[Uu]nits? ?[:=]", row.cell(0))) or (
-        stated.meaning(row.cell(0)) not in (None, "start") and bool(re.search(r"\d", row.cell(1)))
+        stated.meaning(row.cell(0)) not in (None, "start", "order")
+        and bool(re.search(r"\d", row.cell(1)))
     )
 
 
@@ -76,7 +77,7 @@ class Layout:
         faults = {
             place: f"is in radix {radix}; export it as signed decimal"
             for place, radix in enumerate(radixes)
-            if radix not in DECIMAL
+            if radix not in ("", *DECIMAL)
         }
         self.places = [place for place in self.places if place not in faults]
         if faults and not self.places:
@@ -101,8 +102,10 @@ class Layout:
         )
         self.columns = self._columns([*self.places, *faults])
         self.columns |= {p: self.columns[p]._replace(fault=fault) for p, fault in faults.items()}
-        for place, (name, *_) in [*self.columns.items()]:
-            if "peak detect" in name.lower() or (radixes and name in ILA_COLUMNS):
+        labels = {place: column.name.lower() for place, column in self.columns.items()}
+        is_ila = radixes or ILA_COLUMNS[0] in labels.values()
+        for place, name in labels.items():
+            if "peak detect" in name or (is_ila and name in ILA_COLUMNS):
                 del self.columns[place]
         self.places = [place for place in self.places if place in self.columns]
 

@@ -21,6 +21,8 @@ _KEY = re.compile(r"((?:core:|\([^()]*\)|[^=:])*)[=:]?(.*)", re.DOTALL)
 
 def statements(layout: Layout) -> Iterator[Statement]:
     """Each setting that means something, with its cells put together again."""
+    above = " ".join(cell for row in layout.preamble[-SIDE_ROWS:] for cell in row.cells)
+    yield Statement("axes", re.findall(r"(?i)\b[ebh]_?[xyz]\b|\b[xyz]\b(?= ?(?:[xyz]\b|$))", above))
     for key, cells in _settings(layout):
         text, *rest = cells = [_OF_CHANNEL.sub("", cell) for cell in cells]
         values = [*itertools.takewhile(bool, cells)]
@@ -29,7 +31,7 @@ def statements(layout: Layout) -> Iterator[Statement]:
             r"\d{1,3}(,\d{3})+(\.\d*)?(?![^, ])|\d+,\d+ ?(?![\d.,])|.*:\d\d:\d\d,\d+(?![\d.,])",
             ",".join(cells) if layout.table.separator == "," else "",
         )
-        is_gain = stated.meaning(key) in ("gain", "skew")
+        is_gain = stated.meaning(key) in stated.OF_CHANNELS
         if split and not is_gain and len({*values}) > 1:
             count = split[0].count(",") + 1
             text, rest = ",".join(cells[:count]), cells[count:]
@@ -79,7 +81,7 @@ def _settings(layout: Layout) -> Iterator[tuple[str, list[str]]]:
                 yield key, [inline, *rest]
             elif rest and _is_value(_OF_CHANNEL.sub("", rest[0])):
                 yield key, rest
-            elif rest and rest[0] and stated.meaning(key) == "zone":
+            elif rest and rest[0] and stated.meaning(key) in ("zone", "inversion"):
                 yield key, rest[:1]
             elif below.line < layout.first.line and below.cell(place):
                 yield key, [below.cell(place)]

@@ -64,8 +64,11 @@ def _statements(path: Path, rate_hz: int) -> Iterator[Statement]:
         if kind == b"bext" and len(body) >= _BEXT.size:
             yield Statement("start", _BEXT.unpack_from(body)[0] / rate_hz)
         elif kind == b"auxi" and b"<?xml" in (xml := body.replace(b"\0", b""))[:9]:  # SDR Console
-            for key, label in ((b"RadioCenterFreq", "centre frequency"), (b"UTCSeconds", "start")):
-                yield from (Statement(label, v) for v in re.findall(key + rb'="([\d.]+)"', xml))
+            for centre in re.findall(rb'RadioCenterFreq="([\d.]+)"', xml):
+                yield Statement("centre frequency", centre)
+            ms = re.findall(rb' Filename="[^"]* \d{6}\.(\d{3}) ', xml) or [0]  # only there
+            for seconds in re.findall(rb'UTCSeconds="(\d{1,10})"', xml):
+                yield Statement("start time", np.datetime64(int(seconds) * 1000 + int(ms[0]), "ms"))
         elif kind == b"auxi" and len(body) >= _AUXI.size:
             *date, centre_hz = _AUXI.unpack_from(body)
             if date[0]:
