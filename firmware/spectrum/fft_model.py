@@ -7,6 +7,7 @@ complex block reads four quarters and interleaves them, so that each loop spans 
 from __future__ import annotations
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,9 @@ from tridoa.firmware.spectrum.formats import (
 )
 
 HALF = 1 << (COEFFICIENT_FRACTION - 1)
+Points = NDArray[np.int64]  # two words as one, the real part low, so that no vector is shuffled
+LOW_WORD = 2**32 - 1
+_at = np.uint64  # as an index, which is then not checked for counting from the end
 
 EIGHTHS = 8
 # Point n of a block turns by n times its step. A frame begins with the real block and the three
@@ -117,12 +121,12 @@ def transform(words: Ints, spare: Ints, table: Ints) -> Ints:
         size //= 4
         _split_real(words, spare, size // 2, table)
         words, spare, table = spare, words, table[BORN_ROWS * size // 2 :]
-        source, target, points = words, spare, size // 2 // CHANNELS
+        source, target, points = words.view(np.int64), spare.view(np.int64), size // 2 // CHANNELS
         while points >= 4:
-            _radix_4(source, target, size, table)
+            _radix_4(source, target, size // 8, table)
             source, target, table, points = target, source, table[size:], points // 4
         for block in range(1, 4 if points == 2 else 1):
-            _radix_2(source[block * size : (block + 1) * size])
+            _radix_2(source.view(np.int32)[block * size : (block + 1) * size])
     if size == 4 * CHANNELS:
         _radix_2(words[:size])
         # The last point to be born has its parts side by side, like all the others.
@@ -131,14 +135,17 @@ def transform(words: Ints, spare: Ints, table: Ints) -> Ints:
 
 
 @kernel
-def _rounded(a: np.int32, x: np.int32, b: np.int32, y: np.int32) -> np.int32:
-    return np.int32((np.int64(a) * x + np.int64(b) * y + HALF) >> COEFFICIENT_FRACTION)
+def _point(re: Any, im: Any) -> Any:
+    """The sums of products for its two parts, rounded."""
+    low, high = re + HALF >> COEFFICIENT_FRACTION, im + HALF << 32 - COEFFICIENT_FRACTION
+    return low & LOW_WORD | high & ~LOW_WORD
 
 
 @kernel
-def _turned(re: int, im: int, cosine: np.int32, sine: np.int32) -> tuple[np.int32, np.int32]:
-    a, b = np.int32(re), np.int32(im)
-    return _rounded(a, cosine, b, np.int32(-sine)), _rounded(a, sine, b, cosine)
+def _turned(re: Any, im: Any, cosine: np.int32, sine: np.int32) -> Any:
+    """A point. Only the low words of `re` and `im` count."""
+    a, b = np.int64(np.int32(re)), np.int64(np.int32(im))
+    return _point(a * cosine - b * sine, a * sine + b * cosine)
 
 
 @kernel
@@ -146,46 +153,51 @@ def _split_real(source: Ints, target: Ints, eighth: int, table: Ints) -> None:
     """Two butterflies and a twiddle stage make the real block a real one and three complex."""
     x = source[: 8 * eighth].reshape(8, eighth)
     k = table[: BORN_ROWS * eighth].reshape(BORN_ROWS, eighth)
-    out, zero = target[: 8 * eighth].reshape(4, 2 * eighth), np.int32(0)
+    out = target[: 8 * eighth].view(np.int64).reshape(4, eighth)
     for half in range(2):
         rows, real = x[half:], target[half * eighth :]
         for n in range(eighth):
             total = np.int32(rows[0, n] + rows[4, n] + rows[2, n] + rows[6, n])
-            real[n] = _rounded(total, k[half, n], zero, zero)
+            real[n] = np.int64(total) * k[half, n] + HALF >> COEFFICIENT_FRACTION
     newborn = out[1]
     for n in range(eighth):
-        re = np.int32(x[2, n] + x[6, n] - x[0, n] - x[4, n])
-        im = np.int32(x[3, n] + x[7, n] - x[1, n] - x[5, n])
-        newborn[2 * n] = _rounded(re, k[4, n], im, np.int32(-k[3, n]))
-        newborn[2 * n + 1] = _rounded(re, k[5, n], im, k[2, n])
+        re = np.int64(np.int32(x[2, n] + x[6, n] - x[0, n] - x[4, n]))
+        im = np.int64(np.int32(x[3, n] + x[7, n] - x[1, n] - x[5, n]))
+        newborn[n] = _point(re * k[4, n] - im * k[3, n], re * k[5, n] + im * k[2, n])
     for block, sign in ((2, 1), (3, -1)):
         halved, cosine, sine = out[block], k[2 * block + 2], k[2 * block + 3]
         for n in range(eighth):
             early_re, early_im = x[4, n] - x[0, n], x[6, n] - x[2, n]
             odd_re, odd_im = x[5, n] - x[1, n], x[7, n] - x[3, n]
             re, im = odd_re - odd_im + sign * early_re, odd_re + odd_im + sign * early_im
-            halved[2 * n], halved[2 * n + 1] = _turned(re, im, cosine[n], sine[n])
+            halved[n] = _turned(re, im, cosine[n], sine[n])
 
 
 @kernel
-def _radix_4(source: Ints, target: Ints, size: int, table: Ints) -> None:
+def _radix_4(source: Points, target: Points, quarter: int, table: Ints) -> None:
     """Two butterflies and a twiddle stage, on all that has come of three blocks born together."""
-    points = size // 8  # in a quarter
-    blocks, k = source[: 4 * size].reshape(4, 4, 2 * points), table[:size].reshape(8, points)
-    for block in range(1, 4):
-        x, out = blocks[block], target[block * size :]
-        for n in range(points):
-            re, im = 2 * n, 2 * n + 1
-            even_re, even_im = x[0, re] + x[2, re], x[0, im] + x[2, im]
-            odd_re, odd_im = x[1, re] + x[3, re], x[1, im] + x[3, im]
-            early_re, early_im = x[2, re] - x[0, re], x[2, im] - x[0, im]
-            late_re, late_im = x[1, im] - x[3, im], x[3, re] - x[1, re]
-            a = _turned(even_re + odd_re, even_im + odd_im, k[0, n], k[1, n])
-            b = _turned(odd_re - even_re, odd_im - even_im, k[2, n], k[3, n])
-            c = _turned(early_re + late_re, early_im + late_im, k[4, n], k[5, n])
-            d = _turned(late_re - early_re, late_im - early_im, k[6, n], k[7, n])
-            out[8 * n], out[8 * n + 1], out[8 * n + 2], out[8 * n + 3] = a + b
-            out[8 * n + 4], out[8 * n + 5], out[8 * n + 6], out[8 * n + 7] = c + d
+    for first in range(4 * quarter, 16 * quarter, 4 * quarter):
+        for n in range(quarter):
+            a, b, c, d = _four(source, first + n, quarter)
+            even_re, even_im = a + c, (a >> 32) + (c >> 32)
+            odd_re, odd_im = b + d, (b >> 32) + (d >> 32)
+            early_re, early_im = c - a, (c >> 32) - (a >> 32)
+            late_re, late_im = (b >> 32) - (d >> 32), d - b
+            cos, sin = _four(table, n, 2 * quarter), _four(table, n + quarter, 2 * quarter)
+            a = _turned(even_re + odd_re, even_im + odd_im, cos[0], sin[0])
+            b = _turned(odd_re - even_re, odd_im - even_im, cos[1], sin[1])
+            c = _turned(early_re + late_re, early_im + late_im, cos[2], sin[2])
+            d = _turned(late_re - early_re, late_im - early_im, cos[3], sin[3])
+            at = first + 4 * n
+            target[_at(at)], target[_at(at + 1)] = a, b
+            target[_at(at + 2)], target[_at(at + 3)] = c, d
+
+
+@kernel
+def _four(values: NDArray[Any], n: int, step: int) -> tuple[Any, Any, Any, Any]:
+    """From place n, a step apart. To reshape the array would cost more than a short pass."""
+    a, b = values[_at(n)], values[_at(n + step)]
+    return a, b, values[_at(n + 2 * step)], values[_at(n + 3 * step)]
 
 
 @kernel

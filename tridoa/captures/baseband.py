@@ -43,10 +43,11 @@ def unfolded(recording: Recording) -> Recording:
 
 @kernel
 def _unfold(parts: Values, rows: Values) -> None:
-    for n in range(len(parts) // 6):
-        for channel in range(3):
-            rows[6 * n + channel] = parts[6 * n + 2 * channel]
-            rows[6 * n + 3 + channel] = parts[6 * n + 2 * channel + 1]
+    for n in range(len(parts) // 6):  # all read before any is written, so that it is vectorised
+        real = parts[6 * n], parts[6 * n + 2], parts[6 * n + 4]
+        imaginary = parts[6 * n + 1], parts[6 * n + 3], parts[6 * n + 5]
+        rows[6 * n], rows[6 * n + 1], rows[6 * n + 2] = real
+        rows[6 * n + 3], rows[6 * n + 4], rows[6 * n + 5] = imaginary
 
 
 def with_headroom(levels: Levels, codes: bool) -> Levels:
