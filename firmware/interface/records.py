@@ -104,7 +104,10 @@ _COMBINATIONS = np.arange(2 ** len(FLAGS))[:, None] & _FLAG_VALUES > 0
 _STATUS_OF_FLAGS = (_COMBINATIONS << _FLAG_PLACES).sum(1, dtype=np.uint32)
 _STATUS_OF_FLAGS[0] = 1 << STATUS["valid"].lowest
 # Noise can take a ratio slightly out of its range.
-_RANGES = {n: (c.low, c.high) for n, c in COLUMNS.items() if n in WORDS}
+_RANGES = {
+    n: [np.array(e, np.float32) for e in (COLUMNS[n].low, COLUMNS[n].high)]
+    for n in COLUMNS.keys() & WORDS
+}
 
 
 def pack(

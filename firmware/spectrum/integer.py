@@ -110,7 +110,8 @@ class IntegerSpectra:
         """Three rows that each hold a frame, and begin at a line of the cache."""
         row = CHANNELS * (self.length + 2 * LINE_WORDS)
         words = np.empty(3 * row + LINE_WORDS, np.int32)
-        return words[-words.ctypes.data // 4 % LINE_WORDS :][: 3 * row].reshape(3, row)
+        address = words.__array_interface__["data"][0]
+        return words[-address // 4 % LINE_WORDS :][: 3 * row].reshape(3, row)
 
     def _frames(self, samples: Array) -> Array:
         """A view that is read-only, so that the kernels are compiled once for both kinds."""

@@ -5,6 +5,7 @@ docs/conventions.md gives the physics. The core's program shares only constants 
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,6 +23,7 @@ from tridoa.sky.geometry import Floats, angles_deg, unit_vector
 
 ROUNDING = 1e-6  # of a matrix in single precision, over its trace, with room for its tail
 _NEXT, _PREVIOUS = np.array([[1, 2, 0], [2, 0, 1]])  # axes
+_IDENTITY = np.eye(3)
 
 
 class Verdict:
@@ -115,7 +117,7 @@ class Verdict:
     @cached_property
     def margins(self) -> dict[Flag, Floats]:
         """Each of these flags is set unless its margin is 0 or more."""
-        allowed = np.radians(self.config.detection.max_sigma_deg) ** 2
+        allowed = math.radians(self.config.detection.max_sigma_deg) ** 2
         return {
             Flag.LINEAR: self.spans_a_plane(),
             Flag.MIXED: self.is_one_source(),
@@ -146,7 +148,7 @@ class Verdict:
         rows["snr_db"] = _decibels(in_bins * 2 / (window.peak().share * config.core.frame_length))
         wave = first.wave
         if wave is None:
-            wave = self.field.matrix - self.leaks[0, :, None, None] * np.eye(3)
+            wave = self.field.matrix - self.leaks[0, :, None, None] * _IDENTITY
             wave /= self.d.sum(1)[:, None, None]
         stokes = _stokes(wave, rows["azimuth_deg"], rows["elevation_deg"])
         rows["stokes_q"], rows["stokes_u"], rows["circularity"] = stokes.clip(-1.0, 1.0)
@@ -154,8 +156,8 @@ class Verdict:
         return rows
 
     def turned(self, changes: Floats) -> Floats:
-        """The squared turn of k, summed over columns of changes (n, 3, columns) in R k."""
-        return np.asarray(((self.in_plane.mT @ changes / self.d[..., None]) ** 2).sum((1, 2)))
+        """The squared turn of k, summed over columns of changes (..., n, 3, columns) in R k."""
+        return np.asarray(((self.in_plane.mT @ changes / self.d[..., None]) ** 2).sum((-2, -1)))
 
     def noise_variance(self) -> Floats:
         """n / 2M times the sum of (d + n) / d^2, and then what does not average away."""
@@ -171,7 +173,8 @@ class Verdict:
         """From each channel's gain and phase, from the whole response, and from the background."""
         field, (gain, phase, turn, twist) = self.field, self.uncertainty
         changes = field.correction @ field.voltages * (self.k[:, None] @ field.correction.conj())
-        channels = gain**2 * self.turned(changes.real) + phase**2 * self.turned(changes.imag)
+        by_gain, by_phase = self.turned(np.array([changes.real, changes.imag]))
+        channels = gain**2 * by_gain + phase**2 * by_phase
         response = 2 * turn**2 + (twist * self.stokes_v / 2) ** 2 * (1 / self.d**2).sum(1)
         return np.asarray(channels + response + (self.background_error * self.spread) ** 2)
 
@@ -224,7 +227,9 @@ class Verdict:
     def floor_across(self) -> Floats:
         """The floor's power across the source's own polarisation, where its leakage has no part."""
         voltages, floor = self.field.voltages, self.field.voltage_floor
-        along = np.einsum("nij,nji->n", voltages, floor).real / (abs(_trace(voltages.real)) + TINY)
+        along = np.vecdot(floor.reshape(-1, 9), voltages.reshape(-1, 9)).real / (
+            abs(_trace(voltages.real)) + TINY
+        )
         return np.asarray(_trace(floor.real) - along)
 
     def is_more_than_noise(self) -> Floats:
@@ -241,7 +246,7 @@ class Verdict:
 
 def _stokes(wave: Complexes, azimuth_deg: Floats, elevation_deg: Floats) -> Floats:
     """Q, U and V, on the axes of rising elevation and rising azimuth."""
-    up, across = unit_vector(azimuth_deg, elevation_deg + 90), unit_vector(azimuth_deg + 90, 0)
+    up, across = unit_vector([azimuth_deg, azimuth_deg + 90], [elevation_deg + 90, 0 * azimuth_deg])
     along, aside = np.vecdot(up, np.matvec(wave, up)), np.matvec(wave, across)
     cross = 2 * np.vecdot(up, aside)
     return np.array([(along - np.vecdot(across, aside)).real, cross.real, cross.imag])
