@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ def named_index(label: str) -> bool:
     return _matches(_INDEX, units.split(label)[0])
 
 
+@lru_cache
 def _matches(form: str, name: str) -> bool:
     return re.fullmatch(form, name.lower()) is not None
 

@@ -19,6 +19,7 @@ MAX_SPAN_S = 3e9  # a stamp further than this from the others is a fill value
 DAY_S = 86400
 MIN_HF_RATE_HZ = 6e5  # slower stamps may well be milliseconds, microseconds or minutes
 _FIRST: Indices = np.zeros(1, np.int64)
+_UNKNOWN = np.datetime64("NaT", "ns")
 
 
 class Timeline(NamedTuple):
@@ -35,7 +36,7 @@ class Timeline(NamedTuple):
         """The seconds since the first sample, and UTC or NaT."""
         last = np.searchsorted(self.anchors, samples, "right") - 1 if len(self.anchors) > 1 else 0
         since_s = (np.asarray(samples) - self.anchors[last]) / self.rate_hz
-        dates = np.full(since_s.shape, "NaT", "M8[ns]")
+        dates = np.full(since_s.shape, _UNKNOWN)
         if self.start is not None:
             since_ns = np.rint(np.minimum(since_s, MAX_SPAN_S) * 1e9).astype(np.int64)
             counts = self.start.ns + self.elapsed_ns[last] + since_ns

@@ -32,6 +32,10 @@ class Config(Section):
     cosim: Cosim = Field(default_factory=Cosim)
     budget: Budget = Field(default_factory=Budget)
 
+    def __hash__(self) -> int:
+        """Of the tables that `locate` overrides most: each call looks its set-up up twice."""
+        return hash((self.instrument.sample_rate_hz, self.core, self.detection))
+
     @property
     def frame_samples(self) -> int:
         """ADC samples in a frame."""
