@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from tridoa.config.tuner import OUTPUT_BITS
 from tridoa.firmware.detection.integer import IntegerDetector, Jobs
 from tridoa.firmware.hdl.probes import Trace
-from tridoa.firmware.interface.records import Records, pack
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.processor.interpreter import Interpreter, exchange, program_of
+from tridoa.firmware.records import Records, pack
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.network.fixed_point import Codes
 from tridoa.network.integer import Network

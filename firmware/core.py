@@ -25,10 +25,10 @@ from tridoa.firmware.hdl import checks, memories
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.interface.control import BinCost
 from tridoa.firmware.interface.control_status import ControlStatus, ports
-from tridoa.firmware.interface.records import Fault
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network import loading
 from tridoa.firmware.processor.processor import Processor
+from tridoa.firmware.records import Fault
 from tridoa.firmware.spectrum.front_end import FrontEnd
 from tridoa.firmware.timing import clocks_per_record
 from tridoa.firmware.tuner.down_converter import DownConverter

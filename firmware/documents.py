@@ -11,10 +11,10 @@ from itertools import groupby
 
 from tridoa.config import Config
 from tridoa.estimator import bands
-from tridoa.firmware.interface import registers
-from tridoa.firmware.interface.records import FIELDS, STATUS, VERSION, Bits, Fault
-from tridoa.firmware.interface.registers import OFFSETS, REGISTERS, Align, Cause, Event
+from tridoa.firmware import registers
 from tridoa.firmware.packaging.c_files import C_TYPES
+from tridoa.firmware.records import FIELDS, STATUS, VERSION, Bits, Fault
+from tridoa.firmware.registers import OFFSETS, REGISTERS, Align, Cause, Event
 
 RULES = {
     "bin": f"{registers.LOWEST_BIN} to N/2 - 2",

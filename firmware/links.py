@@ -11,14 +11,14 @@ from amaranth.lib.wiring import In, Out
 from tridoa.config import Config
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.estimator.job import JOB_WORDS
-from tridoa.firmware.interface.registers import legal_values
-from tridoa.firmware.spectrum.formats import (
+from tridoa.firmware.formats import (
     CHANNELS,
     ENTRIES,
     EXPONENT_BITS,
     LANE_BITS,
     MANTISSA_BITS,
 )
+from tridoa.firmware.registers import legal_values
 
 MARK_BITS = 2  # TUSER: CLIPPED and GAP
 FAULT_BITS = 3  # those and DEAD

@@ -15,7 +15,7 @@ from tridoa.config import Config
 from tridoa.estimator import bands
 from tridoa.estimator.background import Background
 from tridoa.estimator.threshold import SCALE_FRACTION
-from tridoa.firmware.interface import registers
+from tridoa.firmware import registers
 from tridoa.sky.antennas import Antennas
 from tridoa.sky.model import model_of
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from tridoa.firmware import timing, verilog
 from tridoa.firmware.bit_exact import Model
-from tridoa.firmware.interface.records import FIELDS, shifted
-from tridoa.firmware.interface.registers import OFFSETS
+from tridoa.firmware.records import FIELDS, shifted
+from tridoa.firmware.registers import OFFSETS
 from tridoa.results.flags import Flag
 from tridoa.sim.harness import scenes
 from tridoa.sim.harness.job import Job

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from tridoa.engines.locating import measure_background as measure_background
     from tridoa.engines.locator import Locator as Locator
     from tridoa.engines.scan import locate as locate
-    from tridoa.firmware.interface.records import decode as decode
     from tridoa.firmware.interface.settings import Settings as Settings
+    from tridoa.firmware.records import decode as decode
     from tridoa.results.flags import Flag as Flag
     from tridoa.results.rows import ROW as ROW
     from tridoa.sky.antennas import Antennas as Antennas

@@ -10,9 +10,9 @@ from amaranth.lib.wiring import In, Out
 
 from tridoa.config.instrument import Instrument
 from tridoa.firmware import links
+from tridoa.firmware.formats import CHANNELS
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.packaging.crossings import CrossingQueue, register
-from tridoa.firmware.spectrum.formats import CHANNELS
 
 PATIENCE = 4  # samples that should have come, after which the ADC's clock has stopped
 

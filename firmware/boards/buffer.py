@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 from tridoa.firmware.boards.server import ACCESS
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, ram, stage, write
-from tridoa.firmware.interface.records import FIELDS, STATUS
 from tridoa.firmware.links import flow
+from tridoa.firmware.records import FIELDS, STATUS
 
 BEATS = list(FIELDS)
 BANK_WORDS = 2048  # the deepest that needs no multiplexer between a block RAM and its register

@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware.boards.buffer import BEATS
 from tridoa.firmware.hdl.staging import Block, stage
-from tridoa.firmware.interface.records import STATUS
 from tridoa.firmware.links import flow
+from tridoa.firmware.records import STATUS
 
 LEDS = 8
 BLINK_BITS = 25  # some tenths of a second

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from tridoa.config.instrument import Instrument
 from tridoa.firmware import links
+from tridoa.firmware.formats import CHANNELS
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, ram
-from tridoa.firmware.spectrum.formats import CHANNELS
 from tridoa.sky import synthetic
 from tridoa.sky.geometry import unit_vector
 

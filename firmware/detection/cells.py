@@ -15,11 +15,11 @@ from tridoa.firmware.detection.formats import BEST_CLOCKS, PLACE_BITS, Formats, 
 from tridoa.firmware.detection.level_model import FRACTION_BITS
 from tridoa.firmware.detection.levels import LEVEL_CLOCKS, level
 from tridoa.firmware.detection.limits import Limits
+from tridoa.firmware.formats import CHANNELS, EXPONENT_BITS, MANTISSA_BITS
 from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, write
 from tridoa.firmware.spectrum.accumulator import entries
-from tridoa.firmware.spectrum.formats import CHANNELS, EXPONENT_BITS, MANTISSA_BITS
 from tridoa.firmware.spectrum.sequencer import Sequencer
 
 

@@ -13,8 +13,8 @@ from tridoa.estimator.job import MOST_FLOOR_CELLS
 from tridoa.estimator.threshold import CELL_BINS, END_OCTAVES, REACH_CELLS
 from tridoa.firmware import links
 from tridoa.firmware.detection.level_model import FRACTION_BITS
+from tridoa.firmware.formats import EXPONENT_BITS, log2, power_bits
 from tridoa.firmware.hdl.staging import delay_strobe, stage
-from tridoa.firmware.spectrum.formats import EXPONENT_BITS, log2, power_bits
 
 PLACE_BITS = log2(CELL_BINS)  # of a bin within its cell
 CELL_OFFSET = range(-REACH_CELLS, REACH_CELLS + 1)

@@ -13,9 +13,9 @@ from tridoa.config import Config
 from tridoa.estimator import spurs, threshold
 from tridoa.estimator.job import FLOAT_WORDS, JOB_WORDS
 from tridoa.firmware.detection import job_model, level_model, peak_model
+from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.probes import Trace
 from tridoa.firmware.parameters import Parameters
-from tridoa.firmware.spectrum.formats import log2
 
 Array = NDArray[Any]
 EVERY_BIN = 0  # in place of the most sources that an integration may have

@@ -13,8 +13,8 @@ from tridoa.estimator.job import FLOOR_CELLS, FLOOR_RANK, JOB_WORDS, MOST_FLOOR_
 from tridoa.estimator.threshold import CELL_BINS
 from tridoa.estimator.window import PEAK_OFFSETS
 from tridoa.firmware.detection.peak_model import model_mirrored
+from tridoa.firmware.formats import Ints, power_fraction
 from tridoa.firmware.hdl.leading_model import model_bit_length
-from tridoa.firmware.spectrum.formats import Ints, power_fraction
 
 # Terms are aligned to the greatest exponent among them. With these bits below a mantissa's, that
 # costs less than one of its steps in all.

@@ -10,8 +10,8 @@ import numpy as np
 from tridoa.base.kernel import kernel
 from tridoa.estimator import threshold
 from tridoa.estimator.spurs import DITHER_FLOOR, SPUR_CEILING
+from tridoa.firmware.formats import power_fraction
 from tridoa.firmware.hdl.leading_model import model_bit_length
-from tridoa.firmware.spectrum.formats import power_fraction
 
 # A step is 1.1 %, and the noise in a trace of 1,024 frames is 1.8 %.
 FRACTION_BITS = 6

@@ -25,7 +25,7 @@ from tridoa.estimator.threshold import (
     REACH_CELLS,
 )
 from tridoa.firmware.detection.level_model import FRACTION_BITS, OCTAVE, model_level, of_db
-from tridoa.firmware.spectrum.formats import Ints
+from tridoa.firmware.formats import Ints
 
 FIRST_CELL_LEVELS = FIRST_CELL_OCTAVES * OCTAVE
 

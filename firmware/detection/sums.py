@@ -13,10 +13,10 @@ from tridoa.estimator.hermitian import ENTRIES
 from tridoa.firmware import links
 from tridoa.firmware.detection.job_model import FLOAT_BIAS, FLOAT_BITS, GUARD_BITS, MOST_STEPS
 from tridoa.firmware.detection.levels import NORMALISE_CLOCKS, normalise
+from tridoa.firmware.formats import CHANNELS, EXPONENT_BITS, MANTISSA_BITS
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay
 from tridoa.firmware.spectrum.accumulator import entries
-from tridoa.firmware.spectrum.formats import CHANNELS, EXPONENT_BITS, MANTISSA_BITS
 
 LANES = 3
 PARTS = len(ENTRIES) // LANES

@@ -7,8 +7,8 @@ from typing import Any
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.formats import CHANNELS, LANE_BITS
 from tridoa.firmware.links import MARK_BITS
-from tridoa.firmware.spectrum.formats import CHANNELS, LANE_BITS
 
 OKAY, SLVERR = 0, 2
 

@@ -11,10 +11,10 @@ from amaranth.lib.wiring import In, Out
 from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.staging import Block, delay_strobe
 from tridoa.firmware.interface.packetiser import COUNT
-from tridoa.firmware.interface.registers import KEPT
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.interface.timestamper import commit_link
 from tridoa.firmware.links import settings_layout
+from tridoa.firmware.registers import KEPT
 
 BUSY_CLOCKS = 8  # the detection shows `busy` this soon after it is handed a record
 

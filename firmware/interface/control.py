@@ -10,20 +10,20 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware import records, registers
+from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.checks import parity, watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
-from tridoa.firmware.interface import records, registers
 from tridoa.firmware.interface.bus import access_link
 from tridoa.firmware.interface.commit import settings_link
 from tridoa.firmware.interface.health import HEALTH_LINK
 from tridoa.firmware.interface.loader import LOADER_LINK, Loader
 from tridoa.firmware.interface.packetiser import PACKET_LINK
-from tridoa.firmware.interface.registers import OFFSETS, REFUSAL, REGISTERS, Align, Cause, Event
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.interface.tables import window_link
 from tridoa.firmware.interface.timestamper import SYNC_LINK
-from tridoa.firmware.spectrum.formats import log2
+from tridoa.firmware.registers import OFFSETS, REFUSAL, REGISTERS, Align, Cause, Event
 
 # A strobe for each thing that is counted, bar sync pulses.
 TALLY_LINK = wiring.Signature(

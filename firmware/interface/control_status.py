@@ -17,10 +17,10 @@ from tridoa.firmware.interface.control import TALLY_LINK, BinCost, Control
 from tridoa.firmware.interface.health import Health
 from tridoa.firmware.interface.loader import Loader
 from tridoa.firmware.interface.packetiser import Packetiser
-from tridoa.firmware.interface.records import Fault
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.interface.tables import PagedTable
 from tridoa.firmware.interface.timestamper import Timestamper
+from tridoa.firmware.records import Fault
 
 
 def ports(address_bits: int) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
-from tridoa.firmware.interface.records import Fault
 from tridoa.firmware.links import SELF_TEST_LINK
+from tridoa.firmware.records import Fault
 
 HEALTH_LINK = wiring.Signature(
     {"test": Out(1), "testing": In(1), "faults": In(len(Fault)), "ready": In(1)}

@@ -8,11 +8,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.memories import ANSWER_CLOCKS, REQUEST, WORD_BITS
 from tridoa.firmware.hdl.staging import Block, delay_strobe
-from tridoa.firmware.interface.registers import MEMORY_PAGES, MEMORY_WINDOW, PAGE_WORDS
 from tridoa.firmware.interface.tables import window_link
-from tridoa.firmware.spectrum.formats import log2
+from tridoa.firmware.registers import MEMORY_PAGES, MEMORY_WINDOW, PAGE_WORDS
 
 LOADER_LINK = wiring.Signature(
     {"halt": Out(1), "page": Out(range(MEMORY_PAGES)), "checksum": Out(WORD_BITS)}

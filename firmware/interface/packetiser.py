@@ -16,7 +16,10 @@ from tridoa.firmware.hdl.memories import CheckedRam
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe, stage, write
 from tridoa.firmware.interface import axi
-from tridoa.firmware.interface.records import (
+from tridoa.firmware.interface.small_ram import small_ram
+from tridoa.firmware.interface.timestamper import STAMP
+from tridoa.firmware.links import SLOTS
+from tridoa.firmware.records import (
     FIELDS,
     FLAGS,
     MEASURES,
@@ -25,9 +28,6 @@ from tridoa.firmware.interface.records import (
     VERSION,
     Fault,
 )
-from tridoa.firmware.interface.small_ram import small_ram
-from tridoa.firmware.interface.timestamper import STAMP
-from tridoa.firmware.links import SLOTS
 from tridoa.results.rows import RESULTS, TWO_SIDED
 
 BEATS = list(FIELDS)

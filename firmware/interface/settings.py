@@ -10,7 +10,7 @@ from tridoa.config import Config
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.estimator import bands
 from tridoa.estimator.background import Background
-from tridoa.firmware.interface import registers
+from tridoa.firmware import registers
 from tridoa.firmware.parameters import Parameters
 from tridoa.sky.antennas import Antennas
 

@@ -8,11 +8,11 @@ from amaranth import Cat, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.checks import check_parity
 from tridoa.firmware.hdl.memories import parity_words
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, read, stage, write
-from tridoa.firmware.interface.registers import Table
-from tridoa.firmware.spectrum.formats import log2
+from tridoa.firmware.registers import Table
 
 
 def window_link(address_bits: int) -> Any:

@@ -13,10 +13,10 @@ from tridoa.firmware.hdl.checks import alarm, watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay, delay_strobe, stage, write
 from tridoa.firmware.interface import axi
-from tridoa.firmware.interface.records import NO_SYNC
-from tridoa.firmware.interface.registers import Align
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.interface.small_ram import small_ram
+from tridoa.firmware.records import NO_SYNC
+from tridoa.firmware.registers import Align
 
 TIME_BITS = 64
 STAMP = data.StructLayout({"time": TIME_BITS, "since_sync": 32})

@@ -15,9 +15,8 @@ from tridoa.config import Config
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.estimator import bands
 from tridoa.estimator.threshold import SCALE_FRACTION
-from tridoa.firmware import timing
+from tridoa.firmware import records, registers, timing
 from tridoa.firmware.hdl.memories import Image, end_of, sum_of
-from tridoa.firmware.interface import records, registers
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network import loading
 from tridoa.firmware.packaging.rendering import render

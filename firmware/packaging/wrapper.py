@@ -11,10 +11,10 @@ from amaranth.lib.wiring import In, connect, flipped
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.interface.bus import Bus
 from tridoa.firmware.interface.control_status import ports
-from tridoa.firmware.interface.registers import OFFSETS
 from tridoa.firmware.links import SAMPLE
 from tridoa.firmware.packaging.bridge import Bridge
 from tridoa.firmware.packaging.crossings import CrossingQueue, register, synchronised
+from tridoa.firmware.registers import OFFSETS
 from tridoa.results.flags import Flag
 
 TOP = "tridoa_ip"

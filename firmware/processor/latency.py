@@ -5,13 +5,13 @@ from __future__ import annotations
 from tridoa.config import Config
 from tridoa.estimator.program import Program
 from tridoa.firmware.detection import detector
+from tridoa.firmware.formats import log2
 from tridoa.firmware.parameters import Parameters
 from tridoa.firmware.processor import budget
 from tridoa.firmware.processor.answer_queue import storing_clocks
 from tridoa.firmware.processor.dispatcher import Dispatcher
 from tridoa.firmware.processor.schedule import Delays, Schedule, schedule
 from tridoa.firmware.processor.unit import unit_delays
-from tridoa.firmware.spectrum.formats import log2
 
 _FFT_STAGE_CLOCKS = 6  # the window's, the accumulator's and the output's clocks are in these too
 _OUTPUT_CLOCKS = 10

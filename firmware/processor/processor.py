@@ -15,6 +15,7 @@ from tridoa.config import Config
 from tridoa.estimator import bands
 from tridoa.estimator.program import INTEGER_OFFSET, Space
 from tridoa.firmware import links
+from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.memories import CheckedRam
 from tridoa.firmware.hdl.pipeline import Pipeline
@@ -25,7 +26,6 @@ from tridoa.firmware.processor.answer_queue import AnswerQueue
 from tridoa.firmware.processor.dispatcher import Dispatcher
 from tridoa.firmware.processor.interpreter import program_of
 from tridoa.firmware.processor.unit import LEAVING, OWNER, Unit, float_words
-from tridoa.firmware.spectrum.formats import log2
 from tridoa.network.integer import Network
 
 

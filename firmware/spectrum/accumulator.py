@@ -13,6 +13,16 @@ from amaranth import C, Cat, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.formats import (
+    BOOST_BITS,
+    CHANNELS,
+    DROPPED_BITS,
+    ENTRIES,
+    EXPONENT_BITS,
+    FACTOR_BITS,
+    MANTISSA_BITS,
+    PAIRS,
+)
 from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.leading import bit_length
 from tridoa.firmware.hdl.multiplier import multiply
@@ -33,16 +43,6 @@ from tridoa.firmware.spectrum.accumulator_model import (
     TOP_SHIFT,
 )
 from tridoa.firmware.spectrum.banks import Banks, bank_link
-from tridoa.firmware.spectrum.formats import (
-    BOOST_BITS,
-    CHANNELS,
-    DROPPED_BITS,
-    ENTRIES,
-    EXPONENT_BITS,
-    FACTOR_BITS,
-    MANTISSA_BITS,
-    PAIRS,
-)
 from tridoa.firmware.spectrum.words import lanes
 
 FACTOR, SUM = signed(FACTOR_BITS + 2), signed(DROPPED_BITS + MANTISSA_BITS)

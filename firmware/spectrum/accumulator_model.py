@@ -8,8 +8,7 @@ import numpy as np
 
 from tridoa.base.kernel import kernel
 from tridoa.config.detection import MAX_AVERAGE
-from tridoa.firmware.hdl.leading_model import model_short_bit_length
-from tridoa.firmware.spectrum.formats import (
+from tridoa.firmware.formats import (
     BOOST_BITS,
     CHANNELS,
     DROPPED_BITS,
@@ -19,6 +18,7 @@ from tridoa.firmware.spectrum.formats import (
     Ints,
     log2,
 )
+from tridoa.firmware.hdl.leading_model import model_short_bit_length
 
 # A first frame may fill 3/4 of the largest trace. Later ones take an exponent more, so
 # they add at most 3/16, and a trace moves up an exponent before it would leave them no room.

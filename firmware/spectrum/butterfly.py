@@ -8,10 +8,10 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, write
-from tridoa.firmware.spectrum.formats import log2
 from tridoa.firmware.spectrum.words import LEAD_CLOCKS, announced, lanes
 
 # A RAM up to the first depth is read at once. Up to the second it is read like a block RAM, but

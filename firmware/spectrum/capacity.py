@@ -8,9 +8,9 @@ from tridoa.base import parts
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
 from tridoa.config.core import SHORTEST_FRAME
+from tridoa.firmware.formats import CHANNELS, log2, word_bits
 from tridoa.firmware.links import MATRIX
 from tridoa.firmware.spectrum.butterfly import LUT_RAM_DEPTH
-from tridoa.firmware.spectrum.formats import CHANNELS, log2, word_bits
 
 
 def least_bram36(frame_length: int, adc_bits: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.base.kernel import kernel
-from tridoa.firmware.spectrum.formats import CHANNELS, Ints
+from tridoa.firmware.formats import CHANNELS, Ints
 from tridoa.results.flags import Flag
 
 CLIPPED, DEAD = int(Flag.CLIPPED), int(Flag.DEAD)

@@ -28,11 +28,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from tridoa.config import Config
+from tridoa.firmware.formats import log2, word_bits
 from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.staging import Block, delay_flow, delay_strobe, stage
 from tridoa.firmware.links import flow
 from tridoa.firmware.spectrum.butterfly import Butterfly
-from tridoa.firmware.spectrum.formats import log2, word_bits
 from tridoa.firmware.spectrum.twiddle import Twiddle
 from tridoa.firmware.spectrum.words import HEADROOM_BITS, LEAD_CLOCKS, lanes, used_top_bits
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.base.kernel import kernel
-from tridoa.firmware.spectrum.formats import (
+from tridoa.firmware.formats import (
     CHANNELS,
     COEFFICIENT_FRACTION,
     Ints,

@@ -9,11 +9,11 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from tridoa.config import Config
 from tridoa.firmware import links
+from tridoa.firmware.formats import spectrum_bits
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.spectrum.accumulator import Accumulator
 from tridoa.firmware.spectrum.banks import Banks
 from tridoa.firmware.spectrum.fft import Fft
-from tridoa.firmware.spectrum.formats import spectrum_bits
 from tridoa.firmware.spectrum.monitor import Monitor
 from tridoa.firmware.spectrum.sequencer import Sequencer
 from tridoa.firmware.spectrum.window import Window

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from tridoa.base.kernel import kernel
 from tridoa.config import Config
-from tridoa.firmware.hdl.probes import Trace
-from tridoa.firmware.spectrum import accumulator_model, fault_model, fft_model, window_model
-from tridoa.firmware.spectrum.formats import (
+from tridoa.firmware.formats import (
     CHANNELS,
     ENTRIES,
     EXPONENT_BITS,
@@ -23,6 +21,8 @@ from tridoa.firmware.spectrum.formats import (
     spectrum_bits,
     word_bits,
 )
+from tridoa.firmware.hdl.probes import Trace
+from tridoa.firmware.spectrum import accumulator_model, fault_model, fft_model, window_model
 
 Array = NDArray[Any]
 BATCH_SAMPLES = 2**16  # records are given about so much at a time, which stays in the cache

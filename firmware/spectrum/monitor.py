@@ -8,11 +8,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from tridoa.config import Config
+from tridoa.firmware.formats import CHANNELS
 from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.links import FAULT_BITS, MARK_BITS, SAMPLE, flow
-from tridoa.firmware.spectrum.formats import CHANNELS
 from tridoa.firmware.spectrum.words import HEADROOM_BITS, used_top_bits
 
 NARROWEST_ADC_BITS = 8  # below this, the FFT's words have no room for their roundings

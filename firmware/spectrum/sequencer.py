@@ -7,12 +7,12 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.formats import CHANNELS, MANTISSA_BITS
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe
 from tridoa.firmware.links import AVERAGE, FAULT_BITS, MATRIX, SUMMARY, flow
 from tridoa.firmware.spectrum.accumulator import FRAME_LINK, entries
 from tridoa.firmware.spectrum.fault_model import DEAD, QUIET_BITS
-from tridoa.firmware.spectrum.formats import CHANNELS, MANTISSA_BITS
 
 
 class Sequencer(Block):

@@ -7,13 +7,13 @@ from typing import Any
 from amaranth import Array, C, Cat, Module, Mux, Signal, signed
 from amaranth.lib.wiring import In, Out
 
+from tridoa.firmware.formats import COEFFICIENT_FRACTION, log2
 from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block
 from tridoa.firmware.spectrum.fft_model import BORN_STEPS, EIGHTHS, HALF, OLDER_STEPS, Factors
-from tridoa.firmware.spectrum.formats import COEFFICIENT_FRACTION, log2
 from tridoa.firmware.spectrum.words import LEAD_CLOCKS, announced
 
 FACTOR = signed(COEFFICIENT_FRACTION + 1)

@@ -13,13 +13,13 @@ from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from tridoa.config import Config
+from tridoa.firmware.formats import LANE_BITS, word_bits
 from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_flow
 from tridoa.firmware.links import flow
 from tridoa.firmware.spectrum.fft_model import EIGHTHS
-from tridoa.firmware.spectrum.formats import LANE_BITS, word_bits
 from tridoa.firmware.spectrum.window_model import DROPPED_BITS, HALF, coefficients
 from tridoa.firmware.spectrum.words import lanes
 

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from tridoa.base.kernel import kernel
 from tridoa.estimator.window import shape
-from tridoa.firmware.spectrum.fft_model import prescale
-from tridoa.firmware.spectrum.formats import (
+from tridoa.firmware.formats import (
     COEFFICIENT_FRACTION,
     WINDOW_GAIN,
     WINDOWED_FRACTION,
     Ints,
 )
+from tridoa.firmware.spectrum.fft_model import prescale
 
 DROPPED_BITS = COEFFICIENT_FRACTION - WINDOWED_FRACTION
 HALF = 1 << (DROPPED_BITS - 1)

@@ -8,8 +8,8 @@ from amaranth import Cat, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import Out
 
+from tridoa.firmware.formats import CHANNELS
 from tridoa.firmware.hdl.staging import READ_CLOCKS
-from tridoa.firmware.spectrum.formats import CHANNELS
 
 # Within the FFT, words are announced this long before they come. Each stage has then fetched its
 # operands from RAM by the time they do, and no word waits in a delay line.

@@ -12,8 +12,8 @@ from tridoa.firmware.bit_exact import Model
 from tridoa.firmware.detection.integer import IntegerDetector
 from tridoa.firmware.hdl.staging import READ_CLOCKS
 from tridoa.firmware.interface.packetiser import context_layout
-from tridoa.firmware.interface.records import FIELDS, NO_SYNC, RECORD, pack
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import FIELDS, NO_SYNC, RECORD, pack
 from tridoa.firmware.spectrum.banks import Banks
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.firmware.spectrum.sequencer import Sequencer

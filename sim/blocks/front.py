@@ -6,9 +6,9 @@ import numpy as np
 
 from tridoa.estimator.decimation import MEMORY
 from tridoa.firmware import links
+from tridoa.firmware.formats import CHANNELS, LANE_BITS
 from tridoa.firmware.hdl.probes import Trace
 from tridoa.firmware.spectrum.banks import Banks
-from tridoa.firmware.spectrum.formats import CHANNELS, LANE_BITS
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.firmware.tuner import down_converter
 from tridoa.results.flags import Flag

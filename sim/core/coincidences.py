@@ -14,8 +14,8 @@ from typing import NamedTuple
 import cocotb
 import numpy as np
 
-from tridoa.firmware.interface.records import FIELDS
-from tridoa.firmware.interface.registers import OFFSETS, REGISTERS, Align
+from tridoa.firmware.records import FIELDS
+from tridoa.firmware.registers import OFFSETS, REGISTERS, Align
 from tridoa.sim.core.control_bus import writes
 from tridoa.sim.harness import expect, scenes
 from tridoa.sim.harness.checker import Checker, checked

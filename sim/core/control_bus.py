@@ -9,10 +9,10 @@ import cocotb
 import numpy as np
 from cocotbext.axi import AxiResp
 
+from tridoa.firmware import registers
 from tridoa.firmware.core import bin_cost
-from tridoa.firmware.interface import registers
-from tridoa.firmware.interface.records import VERSION
-from tridoa.firmware.interface.registers import OFFSETS, REFUSAL, REGISTERS, Cause, Event
+from tridoa.firmware.records import VERSION
+from tridoa.firmware.registers import OFFSETS, REFUSAL, REGISTERS, Cause, Event
 from tridoa.sim.harness.checker import Checker, checked
 from tridoa.sim.harness.expect import equal
 

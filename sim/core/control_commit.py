@@ -8,9 +8,9 @@ from math import ceil
 import numpy as np
 
 from tridoa.config.detection import MAX_AVERAGE
-from tridoa.firmware.interface.records import Records
-from tridoa.firmware.interface.registers import OFFSETS, Cause, Event
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import Records
+from tridoa.firmware.registers import OFFSETS, Cause, Event
 from tridoa.sim.core.control_bus import reads, refused, writes
 from tridoa.sim.harness import expect, mismatch
 from tridoa.sim.harness.checker import Checker, checked

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tridoa.firmware.interface.records import FIELDS, RECORD, STATUS, Records
-from tridoa.firmware.interface.registers import OFFSETS, Event
 from tridoa.firmware.links import SLOTS
+from tridoa.firmware.records import FIELDS, RECORD, STATUS, Records
+from tridoa.firmware.registers import OFFSETS, Event
 from tridoa.sim.core.control_bus import reads, writes
 from tridoa.sim.core.control_commit import keeping_up, same_records
 from tridoa.sim.harness import expect, scenes

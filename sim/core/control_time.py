@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from tridoa.firmware.interface.records import NO_SYNC, Records, set_sample_time
-from tridoa.firmware.interface.registers import Align, Event
+from tridoa.firmware.records import NO_SYNC, Records, set_sample_time
+from tridoa.firmware.registers import Align, Event
 from tridoa.sim.core.control_bus import reads, writes
 from tridoa.sim.core.control_commit import keeping_up, same_records
 from tridoa.sim.harness.checker import Checker, checked

@@ -8,8 +8,8 @@ from tridoa.base import files
 from tridoa.config import Config
 from tridoa.firmware import verilog
 from tridoa.firmware.bit_exact import Array, Marks
-from tridoa.firmware.interface.records import RECORD, Records
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import RECORD, Records
 from tridoa.network.trained import Trained
 from tridoa.sim.harness import runner
 from tridoa.sim.harness.job import Job

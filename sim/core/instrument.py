@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tridoa.config.detection import MAX_AVERAGE
-from tridoa.firmware.interface.registers import OFFSETS
+from tridoa.firmware.registers import OFFSETS
 from tridoa.results.flags import Flag
 from tridoa.sim.harness import expect, mismatch, scenes
 from tridoa.sim.harness.checker import Checker, checked

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tridoa.firmware.interface import registers
-from tridoa.firmware.interface.records import FIELDS
+from tridoa.firmware import registers
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import FIELDS
 from tridoa.sim.harness import expect, scenes
 from tridoa.sim.harness.checker import Checker, checked
 from tridoa.sim.harness.playback import Playback

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from tridoa.firmware import verilog
+from tridoa.firmware import records, registers, verilog
 from tridoa.firmware.bit_exact import Model
 from tridoa.firmware.hdl.memories import Image, sum_of
-from tridoa.firmware.interface import records, registers
-from tridoa.firmware.interface.records import STATUS, Fault
-from tridoa.firmware.interface.registers import MEMORY_WINDOW, OFFSETS, Cause, Event
 from tridoa.firmware.packaging.c_files import Weights
+from tridoa.firmware.records import STATUS, Fault
+from tridoa.firmware.registers import MEMORY_WINDOW, OFFSETS, Cause, Event
 from tridoa.sim.core.control_bus import reads, refused, writes
 from tridoa.sim.core.control_commit import same_records
 from tridoa.sim.harness.checker import Checker, checked

@@ -12,7 +12,7 @@ from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStream
 from tridoa.base import files
 from tridoa.config import Config
 from tridoa.firmware import verilog
-from tridoa.firmware.interface.records import RECORD
+from tridoa.firmware.records import RECORD
 from tridoa.network.trained import Trained, shipped
 from tridoa.sim.core import performance
 from tridoa.sim.harness import lanes, mismatch, runner

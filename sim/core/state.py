@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 from cocotb.triggers import FallingEdge
 
-from tridoa.firmware.interface.records import NO_SYNC, seal
-from tridoa.firmware.interface.registers import OFFSETS, REGISTERS, Align
 from tridoa.firmware.links import SLOTS
+from tridoa.firmware.records import NO_SYNC, seal
+from tridoa.firmware.registers import OFFSETS, REGISTERS, Align
 from tridoa.results.flags import Flag
 from tridoa.sim.core.control_bus import reads, writes
 from tridoa.sim.core.control_commit import keeping_up, same_records

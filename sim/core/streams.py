@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
-from tridoa.firmware.interface.records import RECORD
 from tridoa.firmware.links import SLOTS
+from tridoa.firmware.records import RECORD
 from tridoa.results.flags import Flag
 from tridoa.sim.harness import expect, mismatch, scenes
 from tridoa.sim.harness.checker import Checker, checked

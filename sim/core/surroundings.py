@@ -7,7 +7,7 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from tridoa.estimator.background import Background
-from tridoa.firmware.interface import registers
+from tridoa.firmware import registers
 from tridoa.results.flags import Flag
 from tridoa.sim.harness import expect, scenes
 from tridoa.sim.harness.checker import Checker, checked

@@ -15,9 +15,9 @@ import numpy as np
 from tridoa.estimator.program import Op, Program, Space
 from tridoa.firmware.bit_exact import Array, Marks, Model
 from tridoa.firmware.detection.integer import Jobs
-from tridoa.firmware.interface.records import MEASURES, STATUS, Records
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.processor.interpreter import Interpreter, program_of
+from tridoa.firmware.records import MEASURES, STATUS, Records
 from tridoa.sim.faults import soak
 from tridoa.sim.faults.mutants import Mutant, MutantResult
 from tridoa.sim.harness import agreement

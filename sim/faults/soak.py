@@ -16,8 +16,8 @@ from typing import Any
 import cocotb
 import numpy as np
 
-from tridoa.firmware.interface.registers import OFFSETS
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.registers import OFFSETS
 from tridoa.sim.harness.driver import Driver
 from tridoa.sim.harness.player import Counts
 

@@ -21,8 +21,8 @@ from tridoa.config import Config
 from tridoa.firmware import verilog
 from tridoa.firmware.hdl import writer
 from tridoa.firmware.interface.packetiser import BEATS, Packetiser, context_layout
-from tridoa.firmware.interface.registers import OFFSETS
 from tridoa.firmware.packaging import wrapper
+from tridoa.firmware.registers import OFFSETS
 from tridoa.network import trained
 from tridoa.synthesis import yosys
 

@@ -18,8 +18,8 @@ from numpy.typing import ArrayLike, NDArray
 from tridoa.estimator.background import Background
 from tridoa.firmware import timing
 from tridoa.firmware.bit_exact import Marks, Model
-from tridoa.firmware.interface.records import Records, shifted
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import Records, shifted
 from tridoa.results.rows import Rows
 from tridoa.sim.harness import agreement, expect, mismatch
 from tridoa.sim.harness.driver import Driver

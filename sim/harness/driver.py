@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from tridoa.firmware import timing
 from tridoa.firmware.bit_exact import Marks
-from tridoa.firmware.interface.records import FIELDS
-from tridoa.firmware.interface.registers import OFFSETS
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.links import SLOTS
+from tridoa.firmware.records import FIELDS
+from tridoa.firmware.registers import OFFSETS
 from tridoa.sim.harness import expect
 from tridoa.sim.harness.job import Job
 from tridoa.sim.harness.playback import Playback

@@ -9,7 +9,7 @@ import numpy as np
 
 from tridoa.firmware.bit_exact import Array, Marks, Model
 from tridoa.firmware.hdl.probes import Trace
-from tridoa.firmware.interface.records import FIELDS, MEASURES, STATUS, Records
+from tridoa.firmware.records import FIELDS, MEASURES, STATUS, Records
 from tridoa.sim.harness.failure import Mismatch
 from tridoa.sim.harness.job import PROBED_WORDS
 from tridoa.sim.harness.playback import Playback

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tridoa.firmware.interface.records import FIELDS, RECORD, Records
+from tridoa.firmware.records import FIELDS, RECORD, Records
 from tridoa.sim.harness.failure import Mismatch
 
 

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from tridoa.config import Config
 from tridoa.config.instrument import DEFAULT_BAND, Instrument
 from tridoa.config.tuner import TUNING_BITS
-from tridoa.firmware.interface.records import Records, decode
+from tridoa.firmware.records import Records, decode
 from tridoa.results.rows import Rows
 from tridoa.sim.harness import scenes
 from tridoa.sim.harness.player import Counts

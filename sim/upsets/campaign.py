@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 from tridoa.base import files
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
-from tridoa.firmware import timing, verilog
+from tridoa.firmware import records, timing, verilog
 from tridoa.firmware.bit_exact import Model
-from tridoa.firmware.interface import records
-from tridoa.firmware.interface.records import FIELDS, RECORD, STATUS, Records
+from tridoa.firmware.records import FIELDS, RECORD, STATUS, Records
 from tridoa.sim.harness import runner
 from tridoa.sim.harness.job import Job
 from tridoa.sim.harness.rig import Rig

@@ -21,7 +21,7 @@ from tridoa.firmware.boards import tones
 from tridoa.firmware.boards.board import Board
 from tridoa.firmware.boards.protocol import Space
 from tridoa.firmware.hdl.memories import sum_of
-from tridoa.firmware.interface.registers import OFFSETS, memory_writes
+from tridoa.firmware.registers import OFFSETS, memory_writes
 from tridoa.link import engine
 from tridoa.link.line import Restarted
 from tridoa.link.remote import Remote

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from tridoa.config.core import LONGEST_FRAME
 from tridoa.config.detection import MAX_AVERAGE
-from tridoa.firmware.spectrum.accumulator_model import add_frame
-from tridoa.firmware.spectrum.formats import (
+from tridoa.firmware.formats import (
     BOOST_BITS,
     DROPPED_BITS,
     EXPONENT_BITS,
@@ -16,6 +15,7 @@ from tridoa.firmware.spectrum.formats import (
     PAIRS,
     spectrum_bits,
 )
+from tridoa.firmware.spectrum.accumulator_model import add_frame
 
 BINS = 16
 TOP_BIT = spectrum_bits(LONGEST_FRAME, 16) - 1

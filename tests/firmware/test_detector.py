@@ -9,9 +9,9 @@ from tridoa import Config, Settings
 from tridoa.estimator.job import FLOAT_WORDS
 from tridoa.firmware.detection.detector import Detector, clocks
 from tridoa.firmware.detection.integer import IntegerDetector
+from tridoa.firmware.formats import MANTISSA_BITS
 from tridoa.firmware.hdl.staging import READ_CLOCKS
 from tridoa.firmware.spectrum.accumulator import Accumulator
-from tridoa.firmware.spectrum.formats import MANTISSA_BITS
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.firmware.spectrum.sequencer import Sequencer
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tridoa.base.errors import TridoaError
 from tridoa.config import Config
 from tridoa.estimator.window import TERMS, shape
+from tridoa.firmware.formats import log2, spectrum_bits, spectrum_fraction
 from tridoa.firmware.spectrum import fft_model, window_model
-from tridoa.firmware.spectrum.formats import log2, spectrum_bits, spectrum_fraction
 
 LENGTHS = [256, 512, 1024, 2048, 4096, 8192, 2**17, 2**18]
 ADC_NOISE = 12**-0.5

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tridoa
-from tridoa.firmware.interface.records import MEASURES, NO_SYNC, RECORD, find, pack, seal, shifted
+from tridoa.firmware.records import MEASURES, NO_SYNC, RECORD, find, pack, seal, shifted
 from tridoa.results.flags import Flag
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

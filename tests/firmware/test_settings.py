@@ -6,7 +6,7 @@ import pytest
 from tridoa import Config, Settings
 from tridoa.firmware import timing
 from tridoa.firmware.core import bin_cost
-from tridoa.firmware.interface.registers import OFFSETS, AddressMap, legal_values
+from tridoa.firmware.registers import OFFSETS, AddressMap, legal_values
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from tridoa.config import Config
 from tridoa.estimator.reference.spectra import Spectra
-from tridoa.firmware.spectrum.formats import power_bits, power_fraction
+from tridoa.firmware.formats import power_bits, power_fraction
 from tridoa.firmware.spectrum.integer import IntegerSpectra
 from tridoa.results.flags import Flag
 

@@ -11,8 +11,8 @@ import numpy as np
 from cocotb.task import bridge, resume
 from cocotb.triggers import Timer
 
-from tridoa.firmware.interface import records
-from tridoa.firmware.interface.records import STATUS, Fault
+from tridoa.firmware import records
+from tridoa.firmware.records import STATUS, Fault
 from tridoa.sim.upsets import trials
 
 POLLS = 10_000

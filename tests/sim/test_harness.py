@@ -9,7 +9,7 @@ import pytest
 import tridoa
 from tridoa import sim
 from tridoa.firmware.hdl.probes import Trace
-from tridoa.firmware.interface.registers import REGISTERS
+from tridoa.firmware.registers import REGISTERS
 from tridoa.network.trained import shipped
 from tridoa.sim import faults, own_rtl
 from tridoa.sim.faults import formulas, mutants, slips

@@ -11,9 +11,8 @@ import pytest
 
 from tridoa import Config, Settings
 from tridoa.cli import main
-from tridoa.firmware import generate
+from tridoa.firmware import generate, records
 from tridoa.firmware.bit_exact import Model
-from tridoa.firmware.interface import records
 from tridoa.network.trained import DEFAULT, shipped
 from tridoa.sim.harness import runner
 from tridoa.sim.harness.job import Job

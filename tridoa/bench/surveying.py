@@ -17,8 +17,8 @@ from tridoa.bench.workload import SAMPLE_RATE_HZ, SMALL_FRAMES, Workload
 from tridoa.config import Config
 from tridoa.engines.scan import locate
 from tridoa.firmware.boards import protocol
-from tridoa.firmware.interface.records import RECORD, decode, parse
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import RECORD, decode, parse
 from tridoa.training.paper.perceptron import FRAME_LENGTH
 
 LONG_FRAME, DECIMATION = 131_072, 64

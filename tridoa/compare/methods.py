@@ -17,7 +17,7 @@ from tridoa.config import Config
 from tridoa.engines.locator import Locator
 from tridoa.engines.names import CLASSICAL_ENGINES
 from tridoa.firmware.bit_exact import Model
-from tridoa.firmware.interface.records import decode
+from tridoa.firmware.records import decode
 from tridoa.network.trained import shipped
 from tridoa.results.rows import Rows
 from tridoa.sky.antennas import Antennas

@@ -16,8 +16,8 @@ from tridoa.base.progress import log
 from tridoa.config import Config
 from tridoa.engines.names import CLASSICAL_ENGINES, ENGINES, FLOAT_ENGINES
 from tridoa.estimator.background import Background
-from tridoa.firmware.interface.records import Records, decode
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import Records, decode
 from tridoa.network import trained
 from tridoa.results.flags import Flag
 from tridoa.results.rows import OTHER, Rows

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.firmware.boards.protocol import SAMPLE_WORDS, Register, Source, Space
-from tridoa.firmware.interface.records import RECORD, Records
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import RECORD, Records
 from tridoa.link.line import Restarted
 from tridoa.link.remote import Remote
 from tridoa.network.trained import Trained

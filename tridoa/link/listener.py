@@ -16,8 +16,8 @@ from tridoa.config.detection import MAX_AVERAGE
 from tridoa.estimator.background import Background
 from tridoa.firmware.boards import protocol, tones
 from tridoa.firmware.boards.protocol import Register, Source, Space
-from tridoa.firmware.interface.records import RECORD, decode
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import RECORD, decode
 from tridoa.link.line import LineDown, Restarted
 from tridoa.link.remote import WRAP, Remote
 from tridoa.network.integer import Network

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from tridoa.base.errors import TridoaError
+from tridoa.firmware import records
 from tridoa.firmware.boards import protocol
 from tridoa.firmware.boards.controls import pace_word
 from tridoa.firmware.boards.protocol import Register, Source, Space
 from tridoa.firmware.boards.sources import BoardCore
 from tridoa.firmware.hdl.memories import sum_of
-from tridoa.firmware.interface import records
-from tridoa.firmware.interface.records import FIELDS, RECORD, STATUS, Records
-from tridoa.firmware.interface.registers import OFFSETS, REFUSAL, Cause, memory_writes
 from tridoa.firmware.interface.settings import Settings
+from tridoa.firmware.records import FIELDS, RECORD, STATUS, Records
+from tridoa.firmware.registers import OFFSETS, REFUSAL, Cause, memory_writes
 from tridoa.link.line import Line, Restarted
 from tridoa.network.integer import Network
 

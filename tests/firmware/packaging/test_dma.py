@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 
-from tridoa.firmware.interface.records import MEASURES, pack
+from tridoa.firmware.records import MEASURES, pack
 
 PROGRAM = r"""
 #include <stdio.h>

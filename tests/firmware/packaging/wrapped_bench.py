@@ -16,8 +16,8 @@ from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp, AxiStreamBus, AxiS
 
 from tridoa import Config, Settings, decode
 from tridoa.firmware.bit_exact import Model
-from tridoa.firmware.interface.records import RECORD, parse, sample_time, seal, set_sample_time
-from tridoa.firmware.interface.registers import OFFSETS, Cause, Event
+from tridoa.firmware.records import RECORD, parse, sample_time, seal, set_sample_time
+from tridoa.firmware.registers import OFFSETS, Cause, Event
 from tridoa.network import trained
 from tridoa.results.flags import Flag
 from tridoa.sim.harness import mismatch

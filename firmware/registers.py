@@ -12,7 +12,7 @@ from tridoa.config.detection import MAX_AVERAGE
 from tridoa.config.tuner import TUNING_BITS
 from tridoa.estimator.bands import STRIDE, WORDS
 from tridoa.estimator.threshold import SCALE_BITS, SCALE_FRACTION
-from tridoa.firmware.interface.records import Bits, Fault
+from tridoa.firmware.records import Bits, Fault
 
 LOWEST_BIN = 2  # bin 0 is blank, and an ADC offset makes a peak of bin 1
 WORD = range(2**32)
