@@ -51,7 +51,7 @@ class Model:
         settings = self.settings
         return pack(
             dict(zip(RESULTS, self._results(sources, self.predict, calibration).T, strict=True)),
-            frame=sources.record * settings.average,
+            frame=sources.integration * settings.average,
             frame_length=settings.config.core.frame_length,
             average=settings.average,
             faults=faults,
@@ -61,7 +61,7 @@ class Model:
             tuning=settings.tuning,
             product=sources.product,
             crowded=sources.crowded,
-            last=np.concatenate([sources.record[1:], [-1]]) != sources.record,
+            last=np.concatenate([sources.integration[1:], [-1]]) != sources.integration,
         )
 
     def tuned(self, samples: Array, marks: Marks = None) -> tuple[Array, Marks]:
@@ -76,10 +76,12 @@ class Model:
     def sources(self, samples: Array, marks: Marks = None) -> tuple[Jobs, Array]:
         """The jobs, and the faults of each one's integration."""
         found, faults, first = [], [], 0
-        for mantissa, exponent, record_faults in self.spectra.records(*self.tuned(samples, marks)):
+        for mantissa, exponent, own_faults in self.spectra.integrations(
+            *self.tuned(samples, marks)
+        ):
             sources = self.detector.find(mantissa, exponent)
-            faults.append(record_faults[sources.record])
-            found.append(sources._replace(record=sources.record + first))
+            faults.append(own_faults[sources.integration])
+            found.append(sources._replace(integration=sources.integration + first))
             first += len(mantissa)
         if len(found) == 1:
             return found[0], faults[0]
@@ -126,7 +128,7 @@ class Model:
             return self.predict(codes)
 
         words = self._results(sources, keep).view(np.uint32)
-        codes, frames = np.concatenate(seen), sources.record * self.settings.average
+        codes, frames = np.concatenate(seen), sources.integration * self.settings.average
         for probe, name, form, rows in (
             ("features", "feature", network.input_format, codes),
             ("network", "result", network.output_format, self.predict(codes)),

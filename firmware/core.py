@@ -57,7 +57,7 @@ def bin_cost(first: Settings, network_clocks: int) -> BinCost:
     return BinCost(each, max(clocks(bins) - each * bins for bins in (*range(2, 64), most)))
 
 
-class Core(Block):
+class CoreTop(Block):
     """Finds the directions of radio sources in the samples of three co-located antennas.
 
     aclk, aresetn  in   1 each  the one clock, and its synchronous reset, active low
@@ -134,7 +134,7 @@ class Core(Block):
         used = Cat(active[name] for name, _ in active.shape() if name != "page")
         probes = {
             "timestamper": (samples.valid, samples.payload),
-            "commit": (self.spectrum.record.start, used),
+            "commit": (self.spectrum.integration.start, used),
         }
         for block in filter(None, (self.tuner, self.spectrum, self.detection, self.processor)):
             probes |= block.probes()
@@ -158,7 +158,7 @@ class Core(Block):
             ]
             samples = self.tuner.tuned
         connect(m, samples, self.spectrum.samples)
-        connect(m, self.spectrum.record, detection.record)
+        connect(m, self.spectrum.integration, detection.integration)
         connect(m, detection.jobs, processor.jobs)
         connect(m, detection.tags, interface.tags)
         connect(m, processor.results, interface.results)
@@ -173,9 +173,9 @@ class Core(Block):
             detection.settings.eq(interface.active),
             self.processor.page.eq(interface.active.page),
             interface.began.eq(spectrum.began),
-            interface.start.eq(spectrum.record.start),
-            interface.summary.eq(spectrum.record.summary),
-            interface.busy.eq(detection.record.busy),
+            interface.start.eq(spectrum.integration.start),
+            interface.summary.eq(spectrum.integration.summary),
+            interface.busy.eq(detection.integration.busy),
             interface.tallies.frames.eq(spectrum.frames),
             interface.tallies.clipped_frames.eq(spectrum.clipped_frames),
             interface.tallies.overruns.eq(spectrum.overruns),

@@ -51,7 +51,7 @@ def settings_layout(config: Config) -> Any:
     return data.StructLayout(legal_values(config.core.frame_length, config.tuner.decimation))
 
 
-def record_link(frame_length: int) -> Any:
+def integration_link(frame_length: int) -> Any:
     """A finished integration's matrices, from the spectrum to the detection.
 
     Every sum shows on `written` as it is stored. `start` follows the last, unless the

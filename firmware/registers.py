@@ -222,7 +222,7 @@ def memory_writes(image: Mapping[int, Sequence[int]]) -> Iterator[tuple[int, int
             yield MEMORY_WINDOW + 4 * place, word
 
 
-class Table(NamedTuple):
+class TableWindow(NamedTuple):
     """Two pages of `words` each. The first begins at twice `page_bytes`, which parts them."""
 
     page_bytes: int
@@ -236,14 +236,14 @@ class Table(NamedTuple):
 class AddressMap(NamedTuple):
     """Where the tables lie: within 64 KiB, unless they are too large for that."""
 
-    calibration: Table
-    bins: Table
+    calibration: TableWindow
+    bins: TableWindow
 
     @classmethod
     def of(cls, frame_length: int, bands: int) -> AddressMap:
         words, bins = bands * STRIDE, frame_length // 2
-        calibration = Table(max(0x2000, 4 * words), words, STRIDE)
-        return cls(calibration, Table(max(2 * calibration.page_bytes, 4 * bins), bins, 1))
+        calibration = TableWindow(max(0x2000, 4 * words), words, STRIDE)
+        return cls(calibration, TableWindow(max(2 * calibration.page_bytes, 4 * bins), bins, 1))
 
     @property
     def address_bits(self) -> int:

@@ -52,7 +52,7 @@ def clocks_per_record(
         max(settings.high_bin - settings.low_bin + 1, 2) if settings.every_bin else max_sources
     )
     detection = detector.clocks(config.tuned, settings)
-    reading = detection.record
+    reading = detection.integration
     if sources > budget.JOB_SLOTS:  # the later jobs wait for room, and keep the matrices busy
         reading += (sources - 2) * max(interval - detection.per_source, 0)
     return max(reading, sources * interval)

@@ -11,7 +11,7 @@ from tridoa.base import files
 from tridoa.base.fingerprint import fingerprint
 from tridoa.config import Config
 from tridoa.firmware import timing
-from tridoa.firmware.core import Core
+from tridoa.firmware.core import CoreTop
 from tridoa.firmware.hdl import writer
 from tridoa.firmware.hdl.memories import Image
 from tridoa.firmware.interface.settings import Settings
@@ -74,10 +74,12 @@ def identifier_of(texts: dict[str, str]) -> int:
     return int(files.digest(*code)[:8], 16)
 
 
-def design(config: Config, network: Network, first: Settings, identifiers: dict[str, int]) -> Core:
+def design(
+    config: Config, network: Network, first: Settings, identifiers: dict[str, int]
+) -> CoreTop:
     """The core in Amaranth, without its network."""
     clocks = network_rtl.latency_clocks(network, config.hls)
-    return Core(config, first, network, network_clocks=clocks, identifiers=identifiers)
+    return CoreTop(config, first, network, network_clocks=clocks, identifiers=identifiers)
 
 
 def _with_optional_memory_ports(core: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from amaranth import Cat, Module, Signal
 from amaranth.lib.wiring import In, Out
 
-from tridoa.firmware.boards.protocol import PACE_BITS, SESSION, VERSION, Register
+from tridoa.firmware.boards.protocol import PACE_BITS, SESSION, VERSION, BoardRegister
 from tridoa.firmware.boards.server import ACCESS
 from tridoa.firmware.hdl.staging import Block, delay_strobe
 
@@ -35,9 +35,9 @@ class Controls(Block):
     def __init__(self, *, clock_hz: int, sample_rate_hz: float, slots: int) -> None:
         self.first_pace = pace_word(sample_rate_hz / clock_hz)
         self.constants = {
-            Register.VERSION: VERSION,
-            Register.CLOCK_HZ: clock_hz,
-            Register.CAPACITY: slots - 1,
+            BoardRegister.VERSION: VERSION,
+            BoardRegister.CLOCK_HZ: clock_hz,
+            BoardRegister.CAPACITY: slots - 1,
         }
         super().__init__(
             {
@@ -69,29 +69,29 @@ class Controls(Block):
         clearing = Signal(CLEAR_CLOCKS, init=2**CLEAR_CLOCKS - 1)
         m.d.sync += [clearing.eq(clearing >> 1), self.clear.eq(clearing[0])]
         stored = {
-            Register.SESSION: self.session,
-            Register.PACE: pace,
-            Register.RUNNING: self.running,
-            Register.RELEASED: self.released,
+            BoardRegister.SESSION: self.session,
+            BoardRegister.PACE: pace,
+            BoardRegister.RUNNING: self.running,
+            BoardRegister.RELEASED: self.released,
         }
         values = self.constants | stored
         values |= {
-            Register.CLOCKS: clocks,
-            Register.ADC_SAMPLES: samples_then,
-            Register.STORED: self.stored,
-            Register.DROPPED: self.dropped,
-            Register.ADC_GAPS: gaps,
+            BoardRegister.CLOCKS: clocks,
+            BoardRegister.ADC_SAMPLES: samples_then,
+            BoardRegister.STORED: self.stored,
+            BoardRegister.DROPPED: self.dropped,
+            BoardRegister.ADC_GAPS: gaps,
         }
-        with m.If(access.start), m.Switch(access.address[: max(Register).bit_length()]):
+        with m.If(access.start), m.Switch(access.address[: max(BoardRegister).bit_length()]):
             for register, value in values.items():
                 with m.Case(int(register)):
                     m.d.sync += access.answer.eq(value)
-                    if register is Register.CLOCKS:
+                    if register is BoardRegister.CLOCKS:
                         m.d.sync += samples_then.eq(samples)
                     with m.If(access.writing):
                         if register in stored:
                             m.d.sync += stored[register].eq(access.word)
-                        if register is Register.SESSION:
+                        if register is BoardRegister.SESSION:
                             m.d.sync += [self.running.eq(0), self.released.eq(0), gaps.eq(0)]
                             m.d.sync += clearing.eq(clearing.init)
         m.d.comb += access.done.eq(delay_strobe(m, access.start))

@@ -16,7 +16,7 @@ from tridoa.firmware.boards.controls import Controls
 from tridoa.firmware.boards.injector import SampleInjector
 from tridoa.firmware.boards.leds import LEDS, Leds
 from tridoa.firmware.boards.packets import Packer, Unpacker
-from tridoa.firmware.boards.protocol import Source, Space
+from tridoa.firmware.boards.protocol import AddressSpace, Source
 from tridoa.firmware.boards.server import Server
 from tridoa.firmware.boards.tones import Tones
 from tridoa.firmware.boards.uart import UartReceiver, UartTransmitter
@@ -94,9 +94,9 @@ class Design(Block):
         connect(m, self.unpacker.packet, server.request)
         connect(m, server.reply, self.packer.packet)
         connect(m, self.packer.bytes, self.transmitter.bytes)
-        connect(m, server.spaces[Space.BOARD], self.controls.access)
-        connect(m, server.spaces[Space.RECORDS], self.buffer.access)
-        connect(m, server.spaces[Space.SAMPLES], self.injector.access)
+        connect(m, server.spaces[AddressSpace.BOARD], self.controls.access)
+        connect(m, server.spaces[AddressSpace.RECORDS], self.buffer.access)
+        connect(m, server.spaces[AddressSpace.SAMPLES], self.injector.access)
         m.d.comb += [
             self.receiver.line.eq(self.rx),
             self.tx.eq(self.transmitter.line),
@@ -105,7 +105,7 @@ class Design(Block):
 
     def _registers(self, m: Module, bus: Any) -> None:
         """The server as the master of the core's AXI4-Lite. The host reads `refusal` itself."""
-        access = self.server.spaces[Space.CORE]
+        access = self.server.spaces[AddressSpace.CORE]
         for valid, ready, wanted in (
             (bus.awvalid, bus.awready, access.writing),
             (bus.wvalid, bus.wready, access.writing),

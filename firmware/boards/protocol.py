@@ -22,11 +22,11 @@ MOST_WRITTEN = 1023  # words in a request; with its CRC they fill a RAM
 MOST_READ = 8192
 
 
-class Space(enum.IntEnum):
+class AddressSpace(enum.IntEnum):
     """What an address, which counts words, is an address of."""
 
     CORE = 0  # its registers and tables
-    BOARD = 1  # `Register`
+    BOARD = 1  # `BoardRegister`
     RECORDS = 2  # all that have been stored, end to end
     SAMPLES = 3  # likewise; a word is taken only if it is the next, so none is taken twice
 
@@ -39,7 +39,7 @@ class Source(enum.IntEnum):
     HOST = 2
 
 
-class Register(enum.IntEnum):
+class BoardRegister(enum.IntEnum):
     """The board's own. Counters wrap."""
 
     VERSION = 0

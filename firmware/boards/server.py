@@ -9,7 +9,13 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware.boards.packets import ARRIVING, LEAVING
-from tridoa.firmware.boards.protocol import ADDRESS_BITS, MOST_WRITTEN, REQUEST, SESSION, Space
+from tridoa.firmware.boards.protocol import (
+    ADDRESS_BITS,
+    MOST_WRITTEN,
+    REQUEST,
+    SESSION,
+    AddressSpace,
+)
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, read, stage, write
 
 HEAD_WORDS = REQUEST.size // 32
@@ -41,7 +47,7 @@ class Server(Block):
                 "request": In(ARRIVING),
                 "reply": Out(LEAVING),
                 "session": In(SESSION),
-                "spaces": Out(ACCESS).array(len(Space)),
+                "spaces": Out(ACCESS).array(len(AddressSpace)),
             }
         )
 
@@ -109,7 +115,7 @@ class Server(Block):
     def _access(self, m: Module, head: Any, start: Any, word: Any) -> tuple[Any, Any]:
         """Reach the space that the request names. Returns its `done` and `answer`."""
         answer = Signal(32)
-        for space, access in zip(Space, self.spaces, strict=True):
+        for space, access in zip(AddressSpace, self.spaces, strict=True):
             m.d.sync += access.start.eq(start & (head.space == space))
             m.d.comb += [
                 access.writing.eq(head.writing),

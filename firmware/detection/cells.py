@@ -45,7 +45,7 @@ class CellStore(Block):
 
     def __init__(self, formats: Formats, readers: int) -> None:
         self.formats = formats
-        record = links.record_link(2 * formats.bins)
+        record = links.integration_link(2 * formats.bins)
         self.pair = data.StructLayout(
             {"level": formats.level_bits, "exponent": EXPONENT_BITS, "odd": 1}
         )

@@ -30,7 +30,7 @@ class Clocks(NamedTuple):
 
     first_job: int  # until it is done; with every_bin, if no bins at the bottom are masked
     per_source: int  # for each further job, not counting further scans
-    record: int  # until the Detector is idle again
+    integration: int  # until the Detector is idle again
 
 
 def clocks(config: Config, settings: Parameters) -> Clocks:
@@ -50,14 +50,14 @@ def clocks(config: Config, settings: Parameters) -> Clocks:
     rescans = ceil(sources / list_length(config)) - 1
     if settings.every_bin:
         sources, rescans = settings.high_bin - settings.low_bin + 1, 0
-    record = first_job + (sources - 1) * per_source + rescans * (scan + 1)
-    return Clocks(first_job, per_source, record + JobBuilder.rest_clocks + 1)
+    integration = first_job + (sources - 1) * per_source + rescans * (scan + 1)
+    return Clocks(first_job, per_source, integration + JobBuilder.rest_clocks + 1)
 
 
 class Detector(Block):
     """Finds each integration's sources, and makes a job of each.
 
-    record           in   194         each finished integration's matrices
+    integration      in   194         each finished integration's matrices
     settings         in   layout      those of that integration, from the clock after its `start`
     bins             out  table link  reads each bin's mask and band
     jobs             out  32          each source's words
@@ -76,7 +76,7 @@ class Detector(Block):
         }
         super().__init__(
             {
-                "record": In(links.record_link(config.core.frame_length)),
+                "integration": In(links.integration_link(config.core.frame_length)),
                 "settings": In(formats.settings),
                 "bins": Out(formats.bin_table),
                 "jobs": Out(links.job_link(config.core.calibration_bands)),
@@ -98,7 +98,7 @@ class Detector(Block):
         m = Module()
         for name, block in self.blocks.items():
             m.submodules[name] = block
-        record, settings, limits = self.record, self.settings, self.limits
+        integration, settings, limits = self.integration, self.settings, self.limits
         cells, peak_detector, sorter, bin_scanner = (
             self.cells,
             self.peak_detector,
@@ -107,7 +107,7 @@ class Detector(Block):
         )
         floor, products, job_builder = self.floor, self.products, self.job_builder
 
-        connect(m, flipped(record.written), cells.written)
+        connect(m, flipped(integration.written), cells.written)
         for reader, port in zip((peak_detector, floor, products), cells.readers, strict=True):
             connect(m, reader.cells, port)
         connect(m, peak_detector.peaks, sorter.peaks)
@@ -133,27 +133,29 @@ class Detector(Block):
             block.settings.eq(settings)
             for block in (peak_detector, bin_scanner, products, job_builder)
         ]
-        m.d.comb += [block.average.eq(record.summary.average) for block in (limits, job_builder)]
+        m.d.comb += [
+            block.average.eq(integration.summary.average) for block in (limits, job_builder)
+        ]
         m.d.comb += [block.limits.eq(limits.limits) for block in (peak_detector, floor)]
         m.d.comb += [block.start.eq(cells.ready) for block in (sorter, products)]
 
         starting = Signal()
-        m.d.sync += starting.eq(record.start | starting & ~cells.ready)
-        m.d.sync += record.busy.eq(
-            record.start | starting | sorter.busy | bin_scanner.busy | job_builder.busy
+        m.d.sync += starting.eq(integration.start | starting & ~cells.ready)
+        m.d.sync += integration.busy.eq(
+            integration.start | starting | sorter.busy | bin_scanner.busy | job_builder.busy
         )
         m.d.comb += [
             limits.scale.eq(settings.threshold),
-            cells.start.eq(record.start),
+            cells.start.eq(integration.start),
             peak_detector.scan.eq(sorter.scan),
             peak_detector.loudest.eq(cells.loudest),
             sorter.finished.eq(peak_detector.finished),
             sorter.wanted.eq(~settings.every_bin),
             bin_scanner.start.eq(peak_detector.finished & settings.every_bin),
             products.strongest.eq(cells.strongest),
-            record.address.eq(job_builder.matrices.address),
-            job_builder.matrices.word.eq(record.matrix),
-            self.jobs.coming.eq(record.busy),
+            integration.address.eq(job_builder.matrices.address),
+            job_builder.matrices.word.eq(integration.matrix),
+            self.jobs.coming.eq(integration.busy),
             self.dropped_records.eq(job_builder.dropped),
         ]
         return m

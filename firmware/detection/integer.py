@@ -25,7 +25,7 @@ BIN, FLOOR = JOB_WORDS.index("bin"), level_model.Levels._fields.index("floor")
 class Jobs(NamedTuple):
     """Detected sources, in the order in which the core reports them."""
 
-    record: NDArray[np.int64]
+    integration: NDArray[np.int64]
     bins: NDArray[np.int64]
     jobs: NDArray[np.float32]  # (sources, JOB_WORDS)
     product: NDArray[np.bool_]
@@ -60,8 +60,8 @@ class IntegerDetector:
 
     def traces(self, sources: Jobs) -> Iterator[tuple[str, Trace]]:
         """What each of `Detector.probes` should show for these sources."""
-        frames, count = sources.record * self.settings.average, len(JOB_WORDS)
-        last = np.diff(sources.record, append=-1) != 0
+        frames, count = sources.integration * self.settings.average, len(JOB_WORDS)
+        last = np.diff(sources.integration, append=-1) != 0
         rows = np.column_stack([sources.bins, last, sources.crowded])
         bits = (log2(self.config.core.frame_length // 2), 1, 1)
         yield "detector", Trace(("bin", "last", "crowded"), bits, rows, frames)
@@ -88,12 +88,12 @@ def _find(
     blank_job: Array,
 ) -> tuple[Array, ...]:
     """The fields of `Jobs`. One call, because threads wait for each other between calls."""
-    records, half = exponent.shape
-    cells = np.empty((3, records, half // threshold.CELL_BINS), np.int32)
+    integrations, half = exponent.shape
+    cells = np.empty((3, integrations, half // threshold.CELL_BINS), np.int32)
     level, peak_bin, quiet = cells[0], cells[1], cells[2]
     peak_model.fill_cells(mantissa, exponent, level, peak_bin, quiet)
-    listed = np.full((records, half if most == EVERY_BIN else most), -1)
-    full = np.zeros(records, np.bool_)
+    listed = np.full((integrations, half if most == EVERY_BIN else most), -1)
+    full = np.zeros(integrations, np.bool_)
     if most == EVERY_BIN:
         for k in range(half):
             listed[:, k] = k if searched[k] else -1
@@ -105,17 +105,19 @@ def _find(
     count = 0
     for k in listed.flat:
         count += k >= 0
-    record, bins = np.empty(count, np.int64), np.empty(count, np.int64)
+    integration, bins = np.empty(count, np.int64), np.empty(count, np.int64)
     product, crowded = np.zeros(count, np.bool_), np.empty(count, np.bool_)
     jobs, source = np.empty((count, len(blank_job)), np.float32), 0
-    for index in range(records):
+    for index in range(integrations):
         for k in listed[index]:
             if k >= 0:
-                record[source], bins[source], crowded[source] = index, k, full[index]
+                integration[source], bins[source], crowded[source] = index, k, full[index]
                 for word in range(len(blank_job)):
                     jobs[source, word] = k if word == BIN else blank_job[word]
                 source += 1
-    peak_model.flag_products(level, peak_bin, orders, record, bins, product)
+    peak_model.flag_products(level, peak_bin, orders, integration, bins, product)
     words = jobs.view(np.int32)
-    job_model.fill_jobs(mantissa, exponent, level, limits[FLOOR], fraction, record, bins, words)
-    return record, bins, jobs, product, crowded
+    job_model.fill_jobs(
+        mantissa, exponent, level, limits[FLOOR], fraction, integration, bins, words
+    )
+    return integration, bins, jobs, product, crowded

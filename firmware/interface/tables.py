@@ -12,7 +12,7 @@ from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.checks import check_parity
 from tridoa.firmware.hdl.memories import parity_words
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, read, stage, write
-from tridoa.firmware.registers import Table
+from tridoa.firmware.registers import TableWindow
 
 
 def window_link(address_bits: int) -> Any:
@@ -44,7 +44,7 @@ class PagedTable(Block):
     word     out  width           READ_CLOCKS later
     """
 
-    def __init__(self, table: Table, width: int, address_bits: int, first: list[int]) -> None:
+    def __init__(self, table: TableWindow, width: int, address_bits: int, first: list[int]) -> None:
         self.table, self.first = table, first + [0] * (table.words - len(first))
         super().__init__(
             {

@@ -15,7 +15,7 @@ from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.staging import READ_CLOCKS, delay, delay_strobe, ram, read, stage, write
 from tridoa.firmware.network import rounding as rounding
 from tridoa.firmware.network.ports import NetworkTop
-from tridoa.firmware.network.timetable import OPERAND_CLOCKS, SELECT_BITS, SUM_CLOCKS, Schedule
+from tridoa.firmware.network.timetable import OPERAND_CLOCKS, SELECT_BITS, SUM_CLOCKS, Timetable
 from tridoa.network.fixed_point import Format, Integers
 from tridoa.network.integer import Layer, Network
 
@@ -32,7 +32,7 @@ def _filled(layer: Layer, weight: int, offset: int) -> Layer:
 class SharedNetwork(NetworkTop):
     """One inference at a time, in `plan.latency_clocks`, on `plan.lanes` multipliers."""
 
-    def __init__(self, network: Network, plan: Schedule, *, loadable: bool = False) -> None:
+    def __init__(self, network: Network, plan: Timetable, *, loadable: bool = False) -> None:
         super().__init__(network, loadable=loadable)
         self.plan = plan
         self.widths: dict[str, int] = {}  # of the ROMs' columns

@@ -24,7 +24,7 @@ SELECT_BITS = 3  # each register of the tree that picks a finished sum chooses a
 
 
 @dataclass(frozen=True)
-class Group:
+class NeuronGroup:
     """Neurons that are summed together: at `steps`, from the activations at `addresses`."""
 
     weights: Codes  # (steps, neurons)
@@ -33,23 +33,23 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Timetable:
     """The groups in order. One RAM holds the inputs and then every neuron, in that order."""
 
     lanes: int
-    groups: list[Group]
+    groups: list[NeuronGroup]
     select_clocks: int
     latency_clocks: int
 
 
-def schedule(network: Network, lanes: int) -> Schedule:
+def schedule(network: Network, lanes: int) -> Timetable:
     """Start every read as soon as its activation has been written and the lanes are free."""
     select_clocks = max(1, -(-(lanes - 1).bit_length() // SELECT_BITS))
     gain_clocks = GAIN_CLOCKS * any(map(has_gain, network.layers))
     # Reading a neuron's last input, then selecting, scaling, offsetting, rounding and writing it.
     turnaround = SUM_CLOCKS + select_clocks + gain_clocks + 1 + ROUND_CLOCKS + 1
     readable = list(range(network.inputs))
-    groups: list[Group] = []
+    groups: list[NeuronGroup] = []
     # An address leaves the ROM a step early, and the inputs have the write port first.
     next_read, next_finish = 1, network.inputs - 1
     for layer in network.layers:
@@ -60,10 +60,10 @@ def schedule(network: Network, lanes: int) -> Schedule:
             order = np.arange(len(rows))
             steps = np.maximum.accumulate(np.maximum(available[rows] - order, next_read)) + order
             steps[-1] = max(steps[-1], next_finish)
-            groups.append(Group(weights, base + rows, steps))
+            groups.append(NeuronGroup(weights, base + rows, steps))
             next_read, next_finish = int(steps[-1]) + 1, int(steps[-1]) + weights.shape[1]
             readable += range(int(steps[-1]) + turnaround, next_finish + turnaround)
-    return Schedule(lanes, groups, select_clocks, START_CLOCKS + readable[-1])
+    return Timetable(lanes, groups, select_clocks, START_CLOCKS + readable[-1])
 
 
 def _block(layer: Layer, first: int, stop: int) -> tuple[Codes, Codes]:

@@ -26,40 +26,40 @@ class Node:
 
     weights: Codes
     depth: int = 0
-    operands: tuple[Term, Term] | None = None
+    operands: tuple[Addend, Addend] | None = None
 
 
 @dataclass(frozen=True)
-class Term:
+class Addend:
     """sign * node * 2**exponent."""
 
     node: Node
     exponent: int = 0
     sign: int = 1
 
-    def times(self, exponent: int, negate: bool) -> Term:
-        return Term(self.node, self.exponent + exponent, -self.sign if negate else self.sign)
+    def times(self, exponent: int, negate: bool) -> Addend:
+        return Addend(self.node, self.exponent + exponent, -self.sign if negate else self.sign)
 
-    def plus(self, other: Term) -> Term:
+    def plus(self, other: Addend) -> Addend:
         """One adder or subtracter; a common sign and power of two cost nothing."""
         exponent = min(self.exponent, other.exponent)
         pair = (self.times(-exponent, self.sign < 0), other.times(-exponent, self.sign < 0))
         weights = sum(term.sign * term.node.weights << term.exponent for term in pair)
         depth = 1 + max(term.node.depth for term in pair)
-        return Term(Node(np.asarray(weights), depth, pair), exponent, self.sign)
+        return Addend(Node(np.asarray(weights), depth, pair), exponent, self.sign)
 
 
 @lru_cache(maxsize=16)
-def adder_graph(layer: Layer) -> tuple[list[Node], list[Term | None]]:
+def adder_graph(layer: Layer) -> tuple[list[Node], list[Addend | None]]:
     """The layer's inputs, and x @ kernel for each output; None stands for zero."""
     inputs = [Node(row) for row in np.eye(layer.inputs, dtype=np.int64)]
     if layer.kernel is None:
-        return inputs, [Term(node) for node in inputs]
+        return inputs, [Addend(node) for node in inputs]
     from alkaid.cmvm import cmvm_solve  # type: ignore[import-untyped]
 
     limbs = _limbs(layer.kernel)
-    terms: list[Term | None] = [
-        Term(node, limb * _LIMB_BITS) for limb in range(len(limbs)) for node in inputs
+    terms: list[Addend | None] = [
+        Addend(node, limb * _LIMB_BITS) for limb in range(len(limbs)) for node in inputs
     ]
     matrix = np.ascontiguousarray(np.concatenate(limbs), np.float32)
     for part in cmvm_solve(matrix, hard_dc=2, decompose_dc=-1, search_all_decompose_dc=False):
@@ -72,9 +72,9 @@ def _limbs(kernel: Codes) -> list[Codes]:
     return [np.sign(kernel) * (abs(kernel) >> shift & (1 << _LIMB_BITS) - 1) for shift in shifts]
 
 
-def _follow(part: Any, inputs: list[Term | None]) -> list[Term | None]:
+def _follow(part: Any, inputs: list[Addend | None]) -> list[Addend | None]:
     """Apply one of alkaid's programs."""
-    made: list[Term | None] = []
+    made: list[Addend | None] = []
     for op in part.ops:
         if op.opcode == _INPUT:
             term = inputs[op.data[0]]

@@ -24,7 +24,7 @@ LEAST_PERIOD_CLOCKS = 480  # so that the longest program, a pattern's, ends with
 MOST_AWAITED_PERIODS = 7  # a network that is slower still pauses the processor
 
 
-class Budget(NamedTuple):
+class Pace(NamedTuple):
     """What the processor is built and scheduled for."""
 
     units: int
@@ -47,7 +47,7 @@ class Budget(NamedTuple):
         return self.awaited_clocks // self.period_clocks + 1
 
 
-def of(config: Config, network_clocks: int) -> Budget:
+def of(config: Config, network_clocks: int) -> Pace:
     """The fewest units that keep up, at the shortest period that they and the open RTL allow.
 
     `network_clocks` is the open RTL's latency, and so also its interval.
@@ -64,7 +64,7 @@ def of(config: Config, network_clocks: int) -> Budget:
     project_clocks = allowed_clocks(factors) if isinstance(factors, tuple) else 0
     awaited = max(network_clocks, min(project_clocks, MOST_AWAITED_PERIODS * period))
     asking = awaited + SOCKET_CLOCKS + OUTPUT_CLOCKS * largest_socket(config).outputs
-    return Budget(units, period, awaited, queued=asking > period)
+    return Pace(units, period, awaited, queued=asking > period)
 
 
 def largest_socket(config: Config) -> Socket:

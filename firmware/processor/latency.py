@@ -17,7 +17,7 @@ _FFT_STAGE_CLOCKS = 6  # the window's, the accumulator's and the output's clocks
 _OUTPUT_CLOCKS = 10
 
 
-def plan(program: Program, outputs: int, allowed: budget.Budget) -> Schedule:
+def plan(program: Program, outputs: int, allowed: budget.Pace) -> Schedule:
     """When each step is issued, round a network with this many outputs."""
     unit = unit_delays()
     network = _leaving_clocks() + allowed.awaited_clocks

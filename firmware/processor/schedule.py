@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from tridoa.base.errors import TridoaError
 from tridoa.estimator.program import REGISTERS, Program, Space, Step, Target
-from tridoa.firmware.processor.budget import Budget
+from tridoa.firmware.processor.budget import Pace
 
 RESERVED_EVERY, RESERVED_SHARES = (2, 3), (0, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8)
 # How far urgency outweighs the program's own order, which keeps fewer values alive. The later
@@ -40,7 +40,7 @@ class Schedule:
 
     clocks: tuple[int, ...]
     registers: tuple[int, ...]
-    budget: Budget
+    budget: Pace
 
     @property
     def stages(self) -> int:
@@ -57,7 +57,7 @@ def listens(step: Step) -> bool:
 
 
 @cache
-def schedule(program: Program, budget: Budget, delays: Delays) -> Schedule:
+def schedule(program: Program, budget: Pace, delays: Delays) -> Schedule:
     """The quickest of a few attempts."""
     steps = program.steps
     features = [i for i, step in enumerate(steps) if asks(step)]
@@ -110,7 +110,7 @@ def schedule(program: Program, budget: Budget, delays: Delays) -> Schedule:
 class _Slots:
     """The clocks of a unit's round, and of a period for what the units share, that are taken."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Pace) -> None:
         self.period, self.lap = budget.period_clocks, budget.period_clocks * budget.units
         self.busy = bytearray(self.lap)
         self.reading, self.writing = bytearray(self.period), bytearray(self.period)

@@ -24,7 +24,7 @@ class FrontEnd(Block):
 
     samples                           in   3 x 16 + 2  a flow of samples, with their marks
     average                           in   11          is taken as an integration begins
-    record                            out  194         each finished integration's matrices
+    integration                       out  194         each finished integration's matrices
     began                             out  1           an integration has begun
     frames, clipped_frames, overruns  out  1 each      a strobe for each
     """
@@ -39,7 +39,7 @@ class FrontEnd(Block):
             {
                 "samples": In(links.flow(links.SAMPLE)),
                 "average": In(links.AVERAGE),
-                "record": Out(links.record_link(length)),
+                "integration": Out(links.integration_link(length)),
                 "began": Out(1),
                 "frames": Out(1),
                 "clipped_frames": Out(1),
@@ -49,7 +49,11 @@ class FrontEnd(Block):
 
     def probes(self) -> dict[str, tuple[Any, Any]]:
         """Each block's output: its strobe and its word. IntegerSpectra.traces gives those due."""
-        flows = {"window": self.window.o, "fft": self.fft.o, "accumulator": self.record.written}
+        flows = {
+            "window": self.window.o,
+            "fft": self.fft.o,
+            "accumulator": self.integration.written,
+        }
         return {name: (flow.valid, flow.payload) for name, flow in flows.items()}
 
     def elaborate(self, platform: Any) -> Module:
@@ -57,13 +61,17 @@ class FrontEnd(Block):
         for name, block in self.blocks.items():
             m.submodules[name] = block
         accumulator, banks, sequencer = self.accumulator, self.banks, self.sequencer
-        record, written, faults = self.record, accumulator.bank.written, self.monitor.faults
+        integration, written, faults = (
+            self.integration,
+            accumulator.bank.written,
+            self.monitor.faults,
+        )
         connect(m, flipped(self.samples), self.monitor.samples)
         connect(m, self.window.o, self.fft.i)
         connect(m, self.fft.o, accumulator.i)
         connect(m, accumulator.bank, banks.gathering)
         connect(m, accumulator.frame, sequencer.frame)
-        connect(m, written, flipped(record.written))
+        connect(m, written, flipped(integration.written))
         m.d.comb += [
             self.fft.headroom.eq(self.monitor.headroom),
             self.fft.i_last.eq(self.window.last),
@@ -74,12 +82,12 @@ class FrontEnd(Block):
             sequencer.sums.payload.eq(written.payload.matrix),
             sequencer.faults.eq(faults.payload),
             sequencer.average.eq(self.average),
-            sequencer.busy.eq(record.busy),
+            sequencer.busy.eq(integration.busy),
             banks.swap.eq(sequencer.swap),
-            banks.address.eq(record.address),
-            record.matrix.eq(banks.matrix),
-            record.start.eq(sequencer.start),
-            record.summary.eq(sequencer.summary),
+            banks.address.eq(integration.address),
+            integration.matrix.eq(banks.matrix),
+            integration.start.eq(sequencer.start),
+            integration.summary.eq(sequencer.summary),
             self.began.eq(sequencer.began),
             self.frames.eq(faults.valid),
             self.clipped_frames.eq(faults.valid & faults.payload[0]),

@@ -25,7 +25,7 @@ from tridoa.firmware.hdl.probes import Trace
 from tridoa.firmware.spectrum import accumulator_model, fault_model, fft_model, window_model
 
 Array = NDArray[Any]
-BATCH_SAMPLES = 2**16  # records are given about so much at a time, which stays in the cache
+BATCH_SAMPLES = 2**16  # integrations are given about so much at a time, which stays in the cache
 LINE_WORDS = 16  # rows are this much apart too, or they would compete for lines of the cache
 
 
@@ -59,7 +59,7 @@ class IntegerSpectra:
         self.adc = (instrument.adc_bits, instrument.adc_shift, *instrument.rails)
         self.tables = _tables(self.length)
 
-    def records(
+    def integrations(
         self, samples: Array, marks: Array | None = None
     ) -> Iterator[tuple[Array, Array, Array]]:
         """A few integrations at a time: mantissas (n, 9, bins), their exponents, and faults."""
@@ -140,8 +140,8 @@ def _gather(
     words, spare = work[0, : len(weights)], work[1, : len(weights)]
     parts = work[2].reshape(2 * CHANNELS, -1)
     for frame in range(len(frames)):
-        record, place = divmod(first_place + frame, average)
-        faults[record] |= fault_model.frame_faults(frames[frame], lowest, highest)
+        integration, place = divmod(first_place + frame, average)
+        faults[integration] |= fault_model.frame_faults(frames[frame], lowest, highest)
         window_model.apply_window(frames[frame], weights, bits, shift, words)
         points = fft_model.transform(words, spare, factors)
         for channel in range(CHANNELS):
@@ -149,6 +149,8 @@ def _gather(
             for k in range(half):
                 re[k], im[k] = points[place_of[k]], points[place_of[k] ^ np.uint32(1)]
         parts[:, 0] = 0
-        accumulator_model.add_frame(parts, place, mantissa[record], exponent[record], spare)
+        accumulator_model.add_frame(
+            parts, place, mantissa[integration], exponent[integration], spare
+        )
         if place == average - 1:
-            faults[record] |= fault_model.model_dead(mantissa[record])
+            faults[integration] |= fault_model.model_dead(mantissa[integration])

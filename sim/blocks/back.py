@@ -38,25 +38,27 @@ async def block_detection(testbench: BlockTestbench) -> None:
         IntegerDetector(settings.config, settings),
     )
     sums = dict(spectra.traces(counts))["accumulator"]
-    traces = dict(detector.traces(detector.find(*next(spectra.records(counts))[:2])))
+    traces = dict(detector.traces(detector.find(*next(spectra.integrations(counts))[:2])))
     seen = {name: testbench.probe(name) for name in traces}
     matrices, bins = packed(sums.rows[:, :-1], sums.bits[:-1]), settings.bin_words()
-    testbench.answer("record_address", "record_matrix", matrices.__getitem__, Banks.read_clocks)
+    testbench.answer(
+        "integration_address", "integration_matrix", matrices.__getitem__, Banks.read_clocks
+    )
     testbench.answer("bins_address", "bins_word", bins.__getitem__, READ_CLOCKS)
     testbench.stall("jobs_room", 0.1)
     testbench.set(
         settings=links.settings_layout(settings.config)
         .const(settings.register_values(page=0))
         .as_bits(),
-        record_summary=links.SUMMARY.const({"average": 1}).as_bits(),
+        integration_summary=links.SUMMARY.const({"average": 1}).as_bits(),
     )
     words = packed(sums.rows, sums.bits)
-    await testbench.send("record_written", words[::2] + words[1::2], rest_clocks=1)
+    await testbench.send("integration_written", words[::2] + words[1::2], rest_clocks=1)
     await testbench.tick(Sequencer.latency_clocks - 2)
-    testbench.set(record_start=1)
+    testbench.set(integration_start=1)
     await testbench.tick()
-    testbench.set(record_start=0)
-    await testbench.until("`busy` to fall", lambda: not testbench.get("record_busy"), PATIENCE)
+    testbench.set(integration_start=0)
+    await testbench.until("`busy` to fall", lambda: not testbench.get("integration_busy"), PATIENCE)
     expect.at_least("sources", len(traces["detector"].rows), 1)
     for name, trace in traces.items():
         seen[name].check(name, trace)

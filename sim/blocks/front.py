@@ -79,23 +79,25 @@ async def block_spectrum(testbench: BlockTestbench) -> None:
     marks[average * length - 1] = Flag.GAP
     sums = dict(spectra.traces(counts))["accumulator"]
     matrices = np.reshape(packed(sums.rows[:, :-1], sums.bits[:-1]), (3, average, -1))[:, -1]
-    faults = np.concatenate([found for *_, found in spectra.records(counts, marks)])
+    faults = np.concatenate([found for *_, found in spectra.integrations(counts, marks)])
     written, skipped = testbench.probe("accumulator"), testbench.watch("overruns", "overruns")
-    started = testbench.watch("record_start", "record_start")
+    started = testbench.watch("integration_start", "integration_start")
     testbench.set(average=average)
     samples = np.reshape(np.array(packed(np.column_stack([counts, marks]), SAMPLE)), (3, -1))
     for words, held in zip(samples.tolist(), (0, 0, 2), strict=True):
         await testbench.send("samples", words)
         await testbench.tick(length + FLUSH_CLOCKS)
-        summary = links.SUMMARY.from_bits(testbench.get("record_summary"))
+        summary = links.SUMMARY.from_bits(testbench.get("integration_summary"))
         got = [summary.frame, summary.average, summary.faults]
         expect.equal("frame, average and faults", got, [held * average, average, faults[held]])
         for place in testbench.rng.integers(length // 2, size=16):
-            testbench.set(record_address=place)
+            testbench.set(integration_address=place)
             await testbench.tick(Banks.read_clocks + 1)
             due = matrices[held, place]
-            expect.equal(f"matrix of bin {place}", hex(testbench.get("record_matrix")), hex(due))
-        testbench.set(record_busy=not skipped.words)
+            expect.equal(
+                f"matrix of bin {place}", hex(testbench.get("integration_matrix")), hex(due)
+            )
+        testbench.set(integration_busy=not skipped.words)
     written.check("accumulator", sums)
     expect.equal(
         "integrations started and skipped", [len(started.words), len(skipped.words)], [2, 1]

@@ -56,7 +56,7 @@ class FloatRun:
         field, faults = self._shaken(row, count)
         bearing = network_method(self.config, self.trained, self._rounded_network)(field)
         rows = Rig(self.config).in_cycles(reference.judged(field, faults, bearing))
-        rows["start_sample"] = field.sources.record
+        rows["start_sample"] = field.sources.integration
         verdict = Verdict(reference.corrector, field, bearing)
         margins = {str(flag.name).lower(): each for flag, each in verdict.margins.items()}
         margins["two_sided"] = verdict.two_sided
@@ -79,7 +79,7 @@ class FloatRun:
         own = slice(row["start_sample"], row["start_sample"] + average * length)
         samples, marks = tune(config, *self.capture)
         marks = None if marks is None else marks[own]
-        matrix, fault = next(reference.spectra.records(samples[own], marks))
+        matrix, fault = next(reference.spectra.integrations(samples[own], marks))
         matrices, faults = matrix.repeat(count, 0), fault.repeat(count)
         rounding = (ROUNDING_STEPS * 2**config.tuned.instrument.adc_shift) ** 2 / length
         strength = np.linspace(0, 1, count)
@@ -100,7 +100,7 @@ class FloatRun:
         faults ^= quiet ^ quiet[0]
 
         found = reference.peaks.find(matrices, deciding)
-        trial, diagonal = strength[found.record, None], np.arange(9) < 3
+        trial, diagonal = strength[found.integration, None], np.arange(9) < 3
         spared = CORE_ROUNDING * trial * found.peak[:, :3].sum(1)[:, None]
         if self.trained.view:  # where the core's rough reciprocals can add as much
             spared *= rng.choice([-1, 1], spared.shape)
@@ -110,4 +110,4 @@ class FloatRun:
             floor=found.floor
             + rng.uniform(-1, 4, trial.shape) * average * rounding * trial * diagonal,
         )
-        return reference.corrector.field(found), faults[found.record]
+        return reference.corrector.field(found), faults[found.integration]

@@ -15,7 +15,7 @@ _INSTANCE = re.compile(r"^ +(tridoa_\w+) (\w+) \(", re.M)
 _REGISTER = re.compile(r"\breg +(?:signed )?(?:\[(\d+):0\] )?(\w+)(?: \[0:(\d+)\])?")
 
 
-class Site(NamedTuple):
+class FlipSite(NamedTuple):
     """A memory of `depth` words, or a register if that is 0."""
 
     module: str
@@ -29,7 +29,7 @@ class Site(NamedTuple):
 
 
 class Flip(NamedTuple):
-    site: Site
+    site: FlipSite
     word: int | None
     bit: int
     clock: int
@@ -39,26 +39,28 @@ class Flip(NamedTuple):
         return f"bit {self.bit} of {self.site.path}{word} at clock {self.clock}"
 
 
-def of(sources: Mapping[str, str]) -> list[Site]:
+def of(sources: Mapping[str, str]) -> list[FlipSite]:
     """The writer declares nothing as `reg` that holds no state."""
     bodies = dict(_MODULE.findall(re.sub("//.*", "", "".join(sources.values()))))
 
-    def within(module: str, path: str) -> Iterator[Site]:
+    def within(module: str, path: str) -> Iterator[FlipSite]:
         for top, name, last in _REGISTER.findall(bodies[module]):
-            yield Site(module, path + name, int(top or 0) + 1, int(last or -1) + 1)
+            yield FlipSite(module, path + name, int(top or 0) + 1, int(last or -1) + 1)
         for inner, name in _INSTANCE.findall(bodies[module]):
             yield from within(inner, f"{path}{name}.")
 
     return list(within(verilog.TOP, ""))
 
 
-def made_public(sites: Sequence[Site]) -> str:
+def made_public(sites: Sequence[FlipSite]) -> str:
     """A Verilator configuration that lets cocotb write to them."""
     lines = (f'public_flat_rw -module "{s.module}" -var "{s.path.split(".")[-1]}"\n' for s in sites)
     return "`verilator_config\n" + "".join(lines)
 
 
-def draw(rng: np.random.Generator, sites: Sequence[Site], count: int, clocks: range) -> list[Flip]:
+def draw(
+    rng: np.random.Generator, sites: Sequence[FlipSite], count: int, clocks: range
+) -> list[Flip]:
     """Half fall evenly on the bits, as radiation does. Half fall evenly on the sites.
 
     Otherwise a few large memories and wide data words would take nearly all of them.

@@ -19,7 +19,7 @@ from tridoa import Antennas, Config, Settings, cli
 from tridoa.engines.locator import Locator
 from tridoa.firmware.boards import tones
 from tridoa.firmware.boards.board import Board
-from tridoa.firmware.boards.protocol import Space
+from tridoa.firmware.boards.protocol import AddressSpace
 from tridoa.firmware.hdl.memories import sum_of
 from tridoa.firmware.registers import OFFSETS, memory_writes
 from tridoa.link import engine
@@ -207,7 +207,7 @@ def test_a_core_with_a_fault_is_loaded_afresh(board):
     writes = [(OFFSETS["halt"], 1), *memory_writes({first: [words[0] | 2**31]})]
     writes += [(OFFSETS["memory_checksum"], sum_of(remote.core.image)), (OFFSETS["halt"], 0)]
     for address, word in writes:
-        remote.line.write(Space.CORE, address // 4, [word])
+        remote.line.write(AddressSpace.CORE, address // 4, [word])
     with pytest.raises(Restarted, match="fault"):
         for _ in range(1000):
             remote.check()

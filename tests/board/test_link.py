@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tridoa import cli
 from tridoa.firmware.boards import protocol
-from tridoa.firmware.boards.protocol import BAUD, END, ESCAPE, Space
+from tridoa.firmware.boards.protocol import BAUD, END, ESCAPE, AddressSpace
 from tridoa.firmware.boards.uart import UartReceiver, UartTransmitter
 from tridoa.link import line
 
@@ -106,7 +106,7 @@ def test_a_port_with_no_board_is_given_up(terminal, monkeypatch, said, cause):
     port = line.Line(terminal[1], patience_s=0.05)
     os.write(terminal[0], said)
     with pytest.raises(line.LineDown, match=cause):
-        port.read(Space.BOARD, 0)
+        port.read(AddressSpace.BOARD, 0)
     port.close()
 
 

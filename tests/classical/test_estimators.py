@@ -28,7 +28,7 @@ def observe(waves, samples, response=None, matrices=None):
     return Observation(
         samples=samples,
         frame_length=LENGTH,
-        record=np.repeat(np.arange(records), sources),
+        integration=np.repeat(np.arange(records), sources),
         frequency_cycles=waves.frequency_cycles.ravel() + 0.1 / LENGTH,
         voltage_matrix=matrices.reshape(-1, 3, 3),
         response=response.reshape(-1, 3, 3).astype(complex),
@@ -123,7 +123,7 @@ def test_records_may_hold_any_number_of_sources(name, kept):
     waves = synthetic.draw(rng, 4, 3, amplitude=1000 * present, band_cycles=(0.02, 0.4))
     seen = observe(waves, synthetic.render(rng, waves, LENGTH, dtype=float))
     kept = np.array([*kept, 9] if kept else [], int)
-    columns = (seen.record, seen.frequency_cycles, seen.voltage_matrix, seen.response)
+    columns = (seen.integration, seen.frequency_cycles, seen.voltage_matrix, seen.response)
     found = ESTIMATORS[name](Observation(seen.samples, LENGTH, *(c[kept] for c in columns)))
     assert found.shape == (len(kept), 3)
     assert (axis_error_deg(found, waves.toward.reshape(-1, 3)[kept]) < 1e-6).all()

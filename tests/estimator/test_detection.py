@@ -65,7 +65,9 @@ def detect(engine, config, samples):
         detector_of(engine, config),
         Spectra if engine == "float" else IntegerSpectra,
     )
-    batches = [b[:-1] for b in spectra(config, config.detection.average).records(counts(samples))]
+    batches = [
+        b[:-1] for b in spectra(config, config.detection.average).integrations(counts(samples))
+    ]
     return detector.find(*map(np.concatenate, zip(*batches, strict=True)))
 
 
@@ -166,7 +168,7 @@ def test_a_line_of_any_strength_is_one_source(engine, average, rms):
     bins = rng.uniform(2.6, 125.4, 1600 // average)
     signal = tones(config, bins, np.geomspace(6, 8000, len(bins)))
     found = detect(engine, config, signal + noise(config, len(bins), rms))
-    near = abs(found.bins - bins[found.record]) < 1
+    near = abs(found.bins - bins[found.integration]) < 1
     assert near.sum() == len(bins)
     assert (~near).sum() <= (rms < 0.45)  # an undithered ADC's spur may ride on the skirt
 
@@ -175,7 +177,7 @@ def test_a_line_of_any_strength_is_one_source(engine, average, rms):
 def test_spur_levels_follow_the_adc_s_step(engine):
     config = configured(256, instrument={"adc_bits": 10, "adc_shift": 6})
     steps = np.rint(tones(config, np.linspace(10, 90, 200), np.linspace(3, 300, 200)))
-    assert detect(engine, config, steps * 64).record.tolist() == list(range(200))
+    assert detect(engine, config, steps * 64).integration.tolist() == list(range(200))
 
 
 @engines
@@ -277,7 +279,7 @@ def test_the_floor_of_plain_noise_is_its_mean(engine, average, rms):
     samples = noise(config, max(256 // average, 2), rms)
     floor = floor_of(engine, config, detect(engine, config, samples))[:, :3].sum(1)
     spectra = np.concatenate(
-        [batch[0] for batch in Spectra(config, average).records(counts(samples))]
+        [batch[0] for batch in Spectra(config, average).integrations(counts(samples))]
     )
     assert floor.mean() / spectra[:, :3, 1:].sum(1).mean() == pytest.approx(1, abs=0.025)
 
@@ -305,7 +307,7 @@ def test_a_job_s_sums_are_exact_to_a_millionth_of_their_trace():
     mirrored = np.pad(exact, [(0, 0), (0, 0), (9, 9)], "symmetric")
     least_step = 2.0 ** -(job_model.job_fraction(256) + job_model.GUARD_BITS)
     for name, offsets in (("peak", (-1, 0, 1)), ("side", SIDE_OFFSETS)):
-        due = sum(mirrored[found.record, :, found.bins + 9 + offset] for offset in offsets)
+        due = sum(mirrored[found.integration, :, found.bins + 9 + offset] for offset in offsets)
         error = abs(summed(found, name) - due).max(1) - least_step
         assert (error <= 1e-6 * due[:, :3].sum(1)).all()
 

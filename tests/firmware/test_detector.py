@@ -25,7 +25,7 @@ def record_of(config, tones, noise, seed):
     for place, amplitude in tones:
         samples += amplitude * np.cos(2 * np.pi * (place * turns + rng.random(3)))
     spectra = IntegerSpectra(config, settings.average)
-    mantissa, exponent, _ = next(spectra.records(np.rint(samples).astype(np.int16)))
+    mantissa, exponent, _ = next(spectra.integrations(np.rint(samples).astype(np.int16)))
     return settings, mantissa, exponent
 
 
@@ -46,7 +46,7 @@ def run(records, stall=lambda clock: False, full=lambda clock: False):
     """
     config = records[0][0].config
     detector, bins = Detector(config), config.core.frame_length // 2
-    link, events = detector.record, [defaultdict(list) for _ in records]
+    link, events = detector.integration, [defaultdict(list) for _ in records]
     order = [int(f"{k:0{bins.bit_length() - 1}b}"[::-1], 2) for k in range(bins)]
     words = [
         packed(np.vstack([mantissa[0], exponent]).T, [MANTISSA_BITS] * 9 + [8])

@@ -40,17 +40,17 @@ def play(config, average, samples, gaps):
             for name, (valid, word) in probes.items():
                 if sim.get(valid):
                     seen[name].append(sim.get(Value.cast(word)))
-            if sim.get(block.record.start):
+            if sim.get(block.integration.start):
                 assert (
                     clock - written[(len(records) + 1) * average * half - 1]
                     == Sequencer.latency_clocks
                 )
-                records.append((sim.get(block.record.summary), clock - ends[len(records)], []))
+                records.append((sim.get(block.integration.summary), clock - ends[len(records)], []))
                 read = 0
-            written += [clock] * sim.get(block.record.written.valid)
-            sim.set(block.record.address, read % half)
+            written += [clock] * sim.get(block.integration.written.valid)
+            sim.set(block.integration.address, read % half)
             if 0 <= read - Accumulator.read_clocks < half:
-                records[-1][2].append(sim.get(block.record.matrix.as_value()))
+                records[-1][2].append(sim.get(block.integration.matrix.as_value()))
             read += 1
             await sim.tick()
 

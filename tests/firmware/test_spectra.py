@@ -16,7 +16,7 @@ def both(samples, length, average=1, marks=None, **instrument):
     samples = samples.astype(np.int16)
     samples.flags.writeable = False
     (mantissa, exponent, faults), floats = (
-        [np.concatenate(each) for each in zip(*kind.records(samples, marks), strict=True)]
+        [np.concatenate(each) for each in zip(*kind.integrations(samples, marks), strict=True)]
         for kind in (IntegerSpectra(config, average), Spectra(config, average))
     )
     scale = 4.0 ** (exponent + config.instrument.adc_shift) / 2 ** power_fraction(length)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.calibration.band import BandFit, fit_band
-from tridoa.calibration.curve import Samples
+from tridoa.calibration.curve import CurveSamples
 from tridoa.calibration.fit import Undetermined
 from tridoa.calibration.nearness import far_enough
 from tridoa.calibration.sightings import Sighting, sightings
@@ -120,7 +120,9 @@ def _check_listed(model: Patterned, toward: Floats, names: list[str], edges_hz: 
             )
 
 
-def _on_pattern(model: Patterned, samples: Samples, names: list[str], near: float) -> Calibration:
+def _on_pattern(
+    model: Patterned, samples: CurveSamples, names: list[str], near: float
+) -> Calibration:
     low, high = model.band_hz
     own = np.flatnonzero(np.clip(samples.frequency_hz, low, high) == samples.frequency_hz)
     if not len(own):
@@ -141,8 +143,8 @@ def _on_pattern(model: Patterned, samples: Samples, names: list[str], near: floa
 
 
 def _some(
-    samples: Samples, own: NDArray[np.intp], names: list[str], most: int
-) -> tuple[Samples, list[str]]:
+    samples: CurveSamples, own: NDArray[np.intp], names: list[str], most: int
+) -> tuple[CurveSamples, list[str]]:
     """Some of `own`, with their directions numbered from 0, and a name for each direction."""
     own = np.sort(np.random.default_rng(0).permutation(own)[:most])
     _, first, direction = np.unique(samples.direction[own], True, True)
@@ -162,7 +164,7 @@ def _widened(found: BandFit, variance: float) -> BandFit:
 
 def _samples(
     seen: Iterable[Sighting], toward: Floats, names: list[str], as_axes: bool
-) -> tuple[NDArray[np.intp], Samples]:
+) -> tuple[NDArray[np.intp], CurveSamples]:
     """The sightings summed for each direction, or axis, and bin; and a source for each sum."""
     axes = (toward[:, :, None] * toward[:, None, :]).reshape(-1, 9) if as_axes else toward
     _, first, axis = np.unique(axes.round(9) + 0.0, True, True, axis=0)
@@ -186,11 +188,11 @@ def _samples(
     powers, vectors = np.linalg.eigh(matrices)
     powers = powers[:, 1:] - powers[:, :1]
     modes = vectors[..., 1:] * np.sqrt(powers / powers.sum(1, keepdims=True))[:, None]
-    samples = Samples(hz, first[axis[sources]], toward[sources], matrices, modes, weights)
+    samples = CurveSamples(hz, first[axis[sources]], toward[sources], matrices, modes, weights)
     return sources[hz.argsort()], samples.take(hz.argsort())
 
 
-def _fit(samples: Samples, names: list[str], where: str) -> BandFit:
+def _fit(samples: CurveSamples, names: list[str], where: str) -> BandFit:
     def dissent(outlier: int) -> str:
         return f"{names[outlier]} {DISSENT}"
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tridoa.calibration import limits
 from tridoa.calibration.choice import choose
-from tridoa.calibration.curve import Curve, Samples, unknowns
+from tridoa.calibration.curve import Curve, CurveSamples, unknowns
 from tridoa.calibration.fit import (
     MAX_UNCERTAINTY_DEG,
     NO_FIT,
@@ -45,7 +45,7 @@ class BandFit(NamedTuple):
     outlier: int | None  # a direction
 
 
-def fit_band(samples: Samples) -> BandFit:
+def fit_band(samples: CurveSamples) -> BandFit:
     """Fit samples whose directions are numbered from 0, or raise `Undetermined`."""
     check_directions(samples.toward[np.unique(samples.direction, return_index=True)[1]])
     capped = samples._replace(weight=_capped(samples.weight))
@@ -59,7 +59,7 @@ def fit_band(samples: Samples) -> BandFit:
         raise _blamed(error, capped) from None
 
 
-def _judged(samples: Samples, capped: Samples, curve: Curve | None) -> BandFit:
+def _judged(samples: CurveSamples, capped: CurveSamples, curve: Curve | None) -> BandFit:
     hz = samples.frequency_hz
     # With the channels' change across the band taken out, what is left is one constant response.
     change = curve.at(hz) if curve else np.eye(3, dtype=complex)
@@ -99,7 +99,7 @@ def _capped(weight: Floats) -> Floats:
     return np.asarray(1 / (1 / weight + np.radians(LISTED_ERROR_DEG) ** 2))
 
 
-def _constant(samples: Samples, change: Complexes, curve: Curve | None) -> Fit:
+def _constant(samples: CurveSamples, change: Complexes, curve: Curve | None) -> Fit:
     """Sum the samples of each direction, as they share any error in its listing, and fit those."""
     matrices = samples.matrix
     if curve:  # noise is white only before the change
@@ -112,7 +112,7 @@ def _constant(samples: Samples, change: Complexes, curve: Curve | None) -> Fit:
     return fit(samples.toward[first], totals, weights)
 
 
-def _blamed(error: Undetermined, samples: Samples) -> Undetermined:
+def _blamed(error: Undetermined, samples: CurveSamples) -> Undetermined:
     """The refusal of a constant response, with the part that frequency has in it."""
     low, high = samples.frequency_hz[[0, -1]]
     if error.outlier is not None or high - low < limits.NEAR * high or not error.misfit:

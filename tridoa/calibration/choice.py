@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import fdtrc
 
-from tridoa.calibration.curve import Curve, Samples, linear, misfits, place, refined, unknowns
+from tridoa.calibration.curve import Curve, CurveSamples, linear, misfits, place, refined, unknowns
 from tridoa.calibration.fit import UNKNOWNS
 from tridoa.sky.geometry import Floats
 
@@ -24,7 +24,7 @@ FORMS = sorted(  # degree, and whether separate
 )
 
 
-def choose(samples: Samples) -> Curve | None:
+def choose(samples: CurveSamples) -> Curve | None:
     """The simplest curve that no richer one beats, or None if that is a constant response."""
     span_hz = samples.frequency_hz[0], samples.frequency_hz[-1]
     if span_hz[1] - span_hz[0] < MIN_SPAN * span_hz[1]:
@@ -49,14 +49,14 @@ def is_better(before: float, after: float, added: int, spare: int) -> bool:
     return ratio > MIN_RATIO and fdtrc(max(added, 1), spare, ratio) < CHANCE
 
 
-def _misfit(curve: Curve, samples: Samples) -> tuple[float, float]:
+def _misfit(curve: Curve, samples: CurveSamples) -> tuple[float, float]:
     """With and without the worst direction, which a curve should not bend to reach."""
     each = np.bincount(samples.direction, misfits(curve.at(samples.frequency_hz), samples))
     total = each.sum() + 1e-9 * samples.equations  # rounding is no evidence for a form
     return total, total - each.max()
 
 
-def _fits(samples: Samples, span_hz: tuple[float, float]) -> dict[tuple[int, bool], Curve]:
+def _fits(samples: CurveSamples, span_hz: tuple[float, float]) -> dict[tuple[int, bool], Curve]:
     """The best curve found of each form that the samples can test."""
     forms = [form for form in FORMS if unknowns(*form) + MIN_SPARE <= samples.equations]
     if not forms:
@@ -80,7 +80,7 @@ def _fits(samples: Samples, span_hz: tuple[float, float]) -> dict[tuple[int, boo
     return {form: found[form][0] for form in forms}
 
 
-def _lags(samples: Samples, span_hz: tuple[float, float]) -> Floats:
+def _lags(samples: CurveSamples, span_hz: tuple[float, float]) -> Floats:
     """The delays, on a grid, behind which a constant response fits best."""
     half_turn = np.pi * (span_hz[1] - span_hz[0])
     steps = int(min(MAX_LAG, half_turn * max(MAX_DELAY_S, 1 / span_hz[1])) / LAG_STEP)

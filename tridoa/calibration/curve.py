@@ -27,7 +27,7 @@ SETTLED = 1e-3  # share of the misfit that a step must remove
 LINEAR_PASSES = 3
 
 
-class Samples(NamedTuple):
+class CurveSamples(NamedTuple):
     """One for each direction and frequency at which a source was seen, by rising frequency."""
 
     frequency_hz: Floats
@@ -37,8 +37,8 @@ class Samples(NamedTuple):
     modes: Complexes  # (n, 3, 2): V, the signal's part of that matrix
     weight: Floats  # 1 / variance
 
-    def take(self, which: Any) -> Samples:
-        return Samples(*(column[which] for column in self))
+    def take(self, which: Any) -> CurveSamples:
+        return CurveSamples(*(column[which] for column in self))
 
     @property
     def equations(self) -> int:
@@ -116,14 +116,14 @@ def place(frequency_hz: Floats, span_hz: tuple[float, float]) -> Floats:
     return (2 * frequency_hz - sum(span_hz)) / (span_hz[1] - span_hz[0])
 
 
-def misfits(correction: Complexes, samples: Samples) -> Floats:
+def misfits(correction: Complexes, samples: CurveSamples) -> Floats:
     """Each sample's weighted misfit, for one correction or one for each."""
     normal = samples.toward[:, None] @ correction
     square = (abs(normal @ samples.modes) ** 2).sum((1, 2)) / (abs(normal) ** 2).sum((1, 2))
     return np.asarray(samples.weight * square)
 
 
-def linearised(curve: Curve, samples: Samples) -> tuple[Floats, Floats]:
+def linearised(curve: Curve, samples: CurveSamples) -> tuple[Floats, Floats]:
     """The Jacobian (n, 4, real unknowns) and the residuals (n, 4), both weighted."""
     normal = samples.toward[:, None] @ curve.at(samples.frequency_hz)
     length = np.linalg.norm(normal, axis=-1, keepdims=True)
@@ -144,7 +144,7 @@ def as_real(slopes: Complexes) -> Complexes:
     return np.concatenate([slopes, 1j * slopes[..., :-3]], -1)
 
 
-def refined(curve: Curve, samples: Samples) -> tuple[Curve, float]:
+def refined(curve: Curve, samples: CurveSamples) -> tuple[Curve, float]:
     """The nearest minimum of the misfit, and its value, by Levenberg and Marquardt's method."""
     misfit, damping = misfits(curve.at(samples.frequency_hz), samples).sum(), 1e-5
     for _ in range(MAX_STEPS):
@@ -167,7 +167,7 @@ def refined(curve: Curve, samples: Samples) -> tuple[Curve, float]:
     return curve, float(misfit)
 
 
-def linear(samples: Samples, span_hz: tuple[float, float], degree: int, lag: Floats) -> Curve:
+def linear(samples: CurveSamples, span_hz: tuple[float, float], degree: int, lag: Floats) -> Curve:
     """A free curve with these lags, from an eigenvector, and so with no need of a guess."""
     from scipy.linalg import eigh
 

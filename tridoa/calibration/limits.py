@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from tridoa.calibration.choice import is_better
-from tridoa.calibration.curve import Curve, Samples, as_real, linear, linearised, misfits
+from tridoa.calibration.curve import Curve, CurveSamples, as_real, linear, linearised, misfits
 from tridoa.calibration.fit import UNKNOWNS
 from tridoa.sky.antennas import Complexes
 from tridoa.sky.geometry import Floats
@@ -33,7 +33,7 @@ def spans(frequency_hz: Floats, curve: Curve | None) -> list[tuple[float, float]
     return [(part[0], part[-1]) for part in parts]
 
 
-def curve_variance(curve: Curve, samples: Samples, frequency_hz: Floats) -> Floats:
+def curve_variance(curve: Curve, samples: CurveSamples, frequency_hz: Floats) -> Floats:
     """The mean square (2, n) of the entries of Re E and Im E; see `Uncertainty`.
 
     It is the larger of two estimates. One follows from the misfit. The other leaves out each
@@ -60,18 +60,18 @@ def curve_variance(curve: Curve, samples: Samples, frequency_hz: Floats) -> Floa
     return np.asarray(np.max([((parts_of @ s) ** 2).sum(-1).mean(-1) for s in spreads], 0))
 
 
-def corrected(samples: Samples, correction: Complexes) -> Samples:
+def corrected(samples: CurveSamples, correction: Complexes) -> CurveSamples:
     """The samples with their modes corrected, by one matrix or one for each."""
     modes = correction @ samples.modes
     return samples._replace(modes=modes / np.linalg.norm(modes, axis=(1, 2), keepdims=True))
 
 
-def best_constant(samples: Samples) -> Complexes:
+def best_constant(samples: CurveSamples) -> Complexes:
     """The one correction that fits best, however badly."""
     return np.asarray(linear(samples, (0, 1), 0, np.zeros(3)).terms[0])
 
 
-def _slices(field: Samples) -> Iterator[tuple[slice, float, float, int]]:
+def _slices(field: CurveSamples) -> Iterator[tuple[slice, float, float, int]]:
     """Narrow slices, their misfit as they are and after a fit to each, and its spare equations."""
     count = len(field.weight)
     # They overlap, so that a step in the response spoils the samples on both sides of it.
@@ -83,7 +83,7 @@ def _slices(field: Samples) -> Iterator[tuple[slice, float, float, int]]:
         yield slice(start, stop), before, after, part.equations - 2 * UNKNOWNS
 
 
-def unfollowed(samples: Samples, correction: Complexes) -> Floats:
+def unfollowed(samples: CurveSamples, correction: Complexes) -> Floats:
     """The mean square angle by which a fit misses the response near each sample's frequency.
 
     It is what a fit to a narrow slice alone takes off the misfit, where that is more than noise.
@@ -96,7 +96,7 @@ def unfollowed(samples: Samples, correction: Complexes) -> Floats:
     return missed
 
 
-def only_slices_fit(samples: Samples) -> bool:
+def only_slices_fit(samples: CurveSamples) -> bool:
     """Whether narrow slices fit far better than the whole, which shows that frequency matters."""
     gains = [
         before / after
@@ -105,7 +105,7 @@ def only_slices_fit(samples: Samples) -> bool:
     return len(gains) >= 3 and bool(np.quantile(gains, 0.75) > 30)
 
 
-def unexplained(samples: Samples, correction: Complexes, unknowns: int) -> float:
+def unexplained(samples: CurveSamples, correction: Complexes, unknowns: int) -> float:
     """The mean square misfit beyond noise, if the slices are too wide to show its cause.
 
     Errors in the listed directions would average out, but a ripple in the response would not.

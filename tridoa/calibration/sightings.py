@@ -106,7 +106,7 @@ def _in_span(
             near = abs(rows["frequency_hz"] - listed_hz) <= reach_hz if listed_hz else True
             found = np.flatnonzero(usable & near)
             found = found[np.argsort(-rows["power_dbfs"][found])]
-            _, strongest = np.unique(seen.record[found], return_index=True)
+            _, strongest = np.unique(seen.integration[found], return_index=True)
             for n in found[strongest]:
                 matrix, snr = seen.voltage_matrix[n], 10 ** (rows["snr_db"][n] / 10)
                 frequency_hz = rows["frequency_hz"][n]

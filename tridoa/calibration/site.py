@@ -16,7 +16,7 @@ from scipy.linalg import block_diag, helmert
 from tridoa.base.progress import task
 from tridoa.calibration import limits
 from tridoa.calibration.channels import TERMS, Channels
-from tridoa.calibration.curve import Samples
+from tridoa.calibration.curve import CurveSamples
 from tridoa.calibration.fit import MAX_UNCERTAINTY_DEG, MIN_GAIN, NO_FIT, REMEDY, Undetermined
 from tridoa.calibration.posterior import Posterior, posterior
 from tridoa.sky.antenna_file import SOIL, Site
@@ -66,7 +66,7 @@ class _Rows(NamedTuple):
     response: Complexes  # the view's 3x3, at `hz`
 
 
-def fit_site(model: Patterned, samples: Samples, near_variance: float) -> SiteFit:
+def fit_site(model: Patterned, samples: CurveSamples, near_variance: float) -> SiteFit:
     """Fit samples whose directions are numbered from 0, or raise `Undetermined`.
 
     `near_variance` is the mean square error from sources that are not far enough away.
@@ -117,7 +117,7 @@ def fit_site(model: Patterned, samples: Samples, near_variance: float) -> SiteFi
 class _Fit:
     """The unknowns are the five of PRIOR, and then the channels' terms."""
 
-    def __init__(self, model: Patterned, samples: Samples) -> None:
+    def __init__(self, model: Patterned, samples: CurveSamples) -> None:
         self.model, self.deck = model, files.deck_of(model.instrument)
         shares = np.sum(abs(samples.modes) ** 2, 1)
         sample, mode = np.nonzero(shares > MIN_SHARE)

@@ -25,8 +25,8 @@ from tridoa.captures import baseband, formats, multifile, stated, timeline, unap
 from tridoa.captures.capture import Block, Capture, CaptureInfo
 from tridoa.captures.channels import select, separated
 from tridoa.captures.formats import READERS, in_memory, listing, name_of, raw_layout
-from tridoa.captures.levels import Adc, find_levels
-from tridoa.captures.recording import Options, Recording
+from tridoa.captures.levels import AdcRange, find_levels
+from tridoa.captures.recording import ReadOptions, Recording
 
 if TYPE_CHECKING:
     from tridoa.captures.matrices import SpectralMatrices
@@ -73,10 +73,10 @@ def open_capture(
     if sample_rate_hz is not None:
         timeline.checked_rate(sample_rate_hz)
     start = None if start_time is None else utc.given(start_time)
-    adc = Adc() if instrument is None else Adc(instrument.adc_bits, instrument.adc_shift)
+    adc = AdcRange() if instrument is None else AdcRange(instrument.adc_bits, instrument.adc_shift)
     paths, names, wanted = _paths(source), listing(variable), listing(channels)
     name = name_of(paths, "the capture" if like is None else "the background")
-    options = Options(sample_rate_hz, names, raw_type, raw_channels, centre_frequency_hz)
+    options = ReadOptions(sample_rate_hz, names, raw_type, raw_channels, centre_frequency_hz)
     with formats.opening(name) as files:
         if paths:
             if like is not None:  # they were given for that capture, whose format may be another

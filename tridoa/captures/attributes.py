@@ -10,7 +10,7 @@ import numpy as np
 
 from tridoa.captures import stated
 from tridoa.captures.arrays import Stored, from_stored
-from tridoa.captures.recording import NO_BREAKS, Column, Recording, Values, blank, texts
+from tridoa.captures.recording import NO_BREAKS, ChannelColumn, Recording, Values, blank, texts
 from tridoa.captures.variable import OFFSET_KEYS, POINTERS, SCALE_KEYS, UNIT_KEYS, Notes
 
 FILL_KEYS = ("fillval", "_fillvalue", "fill_value", "missing_value")
@@ -37,7 +37,7 @@ def recording_of(notes: Notes, array: Stored) -> Recording:
         unit = own_units[n] if own_units else shared
         scale = 1.0 if scales is None else float(scales[n])
         offset = 0.0 if offsets is None else float(offsets[n])
-        columns.append(Column(name, unit, recording.columns[n].codes, scale, offset))
+        columns.append(ChannelColumn(name, unit, recording.columns[n].codes, scale, offset))
 
     valid = validity(notes, columns, array)
     recording = replace(recording, columns=columns, read=lambda a, b: valid(samples(a, b)))
@@ -52,7 +52,9 @@ def recording_of(notes: Notes, array: Stored) -> Recording:
     return replace(recording, clocks={"": clock}, breaks=NO_BREAKS) if clock else recording
 
 
-def validity(notes: Notes, columns: list[Column], array: Stored) -> Callable[[Values], Values]:
+def validity(
+    notes: Notes, columns: list[ChannelColumn], array: Stored
+) -> Callable[[Values], Values]:
     """Puts NaN for the values that are fills, or lie outside the valid range."""
     attributes = notes.variable.attributes
     fills = [np.ravel(attributes[key]) for key in FILL_KEYS if key in attributes]
@@ -82,7 +84,9 @@ def _as_stored(values: Values, dtype: np.dtype[Any]) -> list[Any]:
         return [*(values.astype(np.finfo(dtype).dtype) if dtype.kind in "fc" else values)]
 
 
-def _valid_range(notes: Notes, columns: list[Column], dtype: np.dtype[Any]) -> list[Values | None]:
+def _valid_range(
+    notes: Notes, columns: list[ChannelColumn], dtype: np.dtype[Any]
+) -> list[Values | None]:
     """The lowest and highest valid value of each channel as stored, by ISTP's rules and CF's."""
     count, attributes = len(columns), notes.variable.attributes
     ends = [notes.numbers(count, f"valid{end}", f"valid_{end}") for end in ("min", "max")]

@@ -17,7 +17,7 @@ from dataclasses import replace
 import numpy as np
 
 from tridoa.base.kernel import kernel
-from tridoa.captures.levels import Levels, Marks
+from tridoa.captures.levels import Marks, SignalLevels
 from tridoa.captures.recording import Recording, Values, flattened
 from tridoa.results.flags import Flag
 
@@ -50,7 +50,7 @@ def _unfold(parts: Values, rows: Values) -> None:
         rows[6 * n + 3], rows[6 * n + 4], rows[6 * n + 5] = imaginary
 
 
-def with_headroom(levels: Levels, codes: bool) -> Levels:
+def with_headroom(levels: SignalLevels, codes: bool) -> SignalLevels:
     """Levels that interpolation cannot overflow, and that add little to a quiet ADC's noise."""
     zero = np.zeros(3) if levels.zero is None else levels.zero
     gain, half = levels.counts_per_unit / (1 << levels.adc.shift), levels.adc.half
@@ -63,7 +63,7 @@ def with_headroom(levels: Levels, codes: bool) -> Levels:
 
 
 def convert(
-    values: Values, levels: Levels, frame_length: int, over_range: bool
+    values: Values, levels: SignalLevels, frame_length: int, over_range: bool
 ) -> tuple[Values, Marks | None]:
     """Real counts and their marks, from unfolded values that start with a frame."""
     from scipy import fft

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.captures import baseband, dropouts, resolution
-from tridoa.captures.levels import FLOAT_PEAK, Levels, Marks
+from tridoa.captures.levels import FLOAT_PEAK, Marks, SignalLevels
 from tridoa.captures.range_scan import without_fills
 from tridoa.captures.recording import Instants, OpenFiles, Recording, Values
 from tridoa.captures.scale import Scale
@@ -64,7 +64,7 @@ class Capture(OpenFiles):
         recording: Recording,
         timeline: Timeline,
         centre_hz: float | None,
-        levels: Levels,
+        levels: SignalLevels,
     ) -> None:
         rate_hz, start = timeline.rate_hz, timeline.start and timeline.at([0])[1][0]
         self.name, self.ratio = name, 1 if centre_hz is None else 2
@@ -239,7 +239,7 @@ class Capture(OpenFiles):
         return Block(counts, marks)
 
     def _convert(
-        self, start: int, stop: int, frame_length: int, levels: Levels
+        self, start: int, stop: int, frame_length: int, levels: SignalLevels
     ) -> tuple[Values, Marks | None]:
         step = MAX_READ if self.ratio == 1 else max(MAX_READ // frame_length, 1) * frame_length
         if stop - start <= step:

@@ -12,10 +12,18 @@ from tridoa.base.errors import TridoaError
 from tridoa.captures import names, stamps, stated, unapplied, units
 from tridoa.captures.formats import raw_layout
 from tridoa.captures.range_scan import without_fills
-from tridoa.captures.recording import Column, Options, Recording, Values, listed, numbered, paired
+from tridoa.captures.recording import (
+    ChannelColumn,
+    ReadOptions,
+    Recording,
+    Values,
+    listed,
+    numbered,
+    paired,
+)
 
 
-def separated(recording: Recording, options: Options, wanted: Sequence[str] = ()) -> Recording:
+def separated(recording: Recording, options: ReadOptions, wanted: Sequence[str] = ()) -> Recording:
     """The channels alone: times and indices become the clock, and each I joins its Q.
 
     Real columns are I and Q if the user gives a centre frequency, or the file names them so and
@@ -135,7 +143,7 @@ def select(recording: Recording, wanted: Sequence[str], *, ordered: bool) -> Rec
     return _on_one_scale(_only(recording, chosen))
 
 
-def _with_unit(column: Column) -> Column:
+def _with_unit(column: ChannelColumn) -> ChannelColumn:
     """With the unit that its name ends in, unless one stated apart from the name is surer."""
     name, unit = units.split(column.name)
     if column.unit and not units.is_sure(unit):
@@ -164,10 +172,10 @@ def _on_one_scale(recording: Recording) -> Recording:
             scaled: Values = values * scale + offset
         return scaled
 
-    return replace(recording, columns=[Column(c.name, c.unit) for c in picked], read=read)
+    return replace(recording, columns=[ChannelColumn(c.name, c.unit) for c in picked], read=read)
 
 
-def _in_one_unit(antennas: Sequence[Column]) -> list[Column]:
+def _in_one_unit(antennas: Sequence[ChannelColumn]) -> list[ChannelColumn]:
     """Any volts as volts, and other units as their base if they differ. No unit is the base."""
     columns = [_with_unit(column) for column in antennas]
     if len({column.name for column in columns}) < 3 or any(map(stamps.named_time, columns)):

@@ -37,7 +37,7 @@ FLOAT_PEAK = 8000 / 8192  # of full scale
 Marks = NDArray[np.uint8]
 
 
-class Adc(NamedTuple):
+class AdcRange(NamedTuple):
     """The samples that the core is built for."""
 
     bits: int = 14
@@ -49,10 +49,10 @@ class Adc(NamedTuple):
         return 1 << self.bits - 1
 
 
-class Levels(NamedTuple):
+class SignalLevels(NamedTuple):
     """counts = (value - zero) * gain, held clear of the rails of `adc`, and then shifted."""
 
-    adc: Adc
+    adc: AdcRange
     how: str  # for the user
     gain: float = 1.0
     zero: NDArray[np.float64] | None = None  # (3,); None for the ADC's own samples
@@ -98,7 +98,7 @@ class Levels(NamedTuple):
     def counts_per_unit(self) -> float:
         return self.gain * (1 if self.zero is None else 1 << self.adc.shift)
 
-    def at(self, counts_per_unit: float) -> Levels:
+    def at(self, counts_per_unit: float) -> SignalLevels:
         """With another gain, and with whatever that puts out of range marked as clipped."""
         if counts_per_unit == self.counts_per_unit:
             return self
@@ -141,8 +141,8 @@ def _round(scaled: Values, low: Any, high: Any, step: Any, whole: bool, counts: 
 
 
 def find_levels(
-    recording: Recording, adc: Adc, adc_bits: int | None, full_scale: float | None
-) -> Levels:
+    recording: Recording, adc: AdcRange, adc_bits: int | None, full_scale: float | None
+) -> SignalLevels:
     """The conversion for a three-column recording, from what the user states or from a scan."""
     codes = recording.columns[0].codes
     if full_scale is not None:
@@ -155,7 +155,9 @@ def find_levels(
             rails[1] = np.minimum(np.floor(rails[1] + 1e-6), np.iinfo(codes).max)
             rails[1] -= (rails[1] > 0) & (np.log2(rails[1].clip(1)) % 1 == 0)
             rails[0] = np.maximum(np.ceil(rails[0] - 1e-6), np.iinfo(codes).min)
-        return Levels(adc, f"full scale {full_scale:g}, as stated", adc.half / reach, zero, rails)
+        return SignalLevels(
+            adc, f"full scale {full_scale:g}, as stated", adc.half / reach, zero, rails
+        )
     if adc_bits is not None:
         if codes is None:
             raise TridoaError(
@@ -194,7 +196,7 @@ def _tighter(rails: Bounds | None, others: Bounds) -> Bounds:
     return np.array([np.maximum(rails[0], others[0]), np.minimum(rails[1], others[1])])
 
 
-def _as_counts(recording: Recording, found: RangeScan, adc: Adc) -> Levels | None:
+def _as_counts(recording: Recording, found: RangeScan, adc: AdcRange) -> SignalLevels | None:
     """For integers that could be the ADC's own."""
     codes = recording.columns[0].codes
     low, high = float(found.peak[0].min()), float(found.peak[1].max())
@@ -206,18 +208,20 @@ def _as_counts(recording: Recording, found: RangeScan, adc: Adc) -> Levels | Non
         how = f"counts of a {adc.bits}-bit ADC, unchanged"
         if adc.shift and swing <= adc.half and (chunk_at(recording, 0) % (1 << adc.shift)).any():
             rails = _tighter(rails, _common(-adc.half, adc.half - 1))
-            return Levels(adc, f"counts, shifted by {adc.shift}", 1.0, np.zeros(3), rails, swing)
-        if recording.is_complex or (adc != Adc() and (low == lowest or high >= highest)):
+            return SignalLevels(
+                adc, f"counts, shifted by {adc.shift}", 1.0, np.zeros(3), rails, swing
+            )
+        if recording.is_complex or (adc != AdcRange() and (low == lowest or high >= highest)):
             rails = _tighter(rails, _common(lowest, highest))
         elif rails is not None and not ((rails > lowest) & (rails < highest)).any():
             rails = None  # the core finds its own
-        return Levels(adc, how, rails=rails, swing=swing)
-    if adc != Adc() and low >= 0 and high < -2 * lowest:
+        return SignalLevels(adc, how, rails=rails, swing=swing)
+    if adc != AdcRange() and low >= 0 and high < -2 * lowest:
         return _stated(recording, codes, adc, adc.bits)  # offset binary
     return None
 
 
-def _fitted(recording: Recording, found: RangeScan, adc: Adc) -> Levels:
+def _fitted(recording: Recording, found: RangeScan, adc: AdcRange) -> SignalLevels:
     """The gain that fills the range: for integers, a power of two."""
     codes, bounds = recording.columns[0].codes, found.peak
     low, high = float(bounds[0].min()), float(bounds[1].max())
@@ -229,7 +233,9 @@ def _fitted(recording: Recording, found: RangeScan, adc: Adc) -> Levels:
         gain = FLOAT_PEAK * adc.half / swing if swing > 1e-30 else 1.0
         column = recording.columns[0]
         full = f"{adc.half / gain * abs(column.scale):.4g} {column.unit}".strip()
-        return Levels(adc, f"full scale {full}, from the peak", gain, zero, rails, swing * gain)
+        return SignalLevels(
+            adc, f"full scale {full}, from the peak", gain, zero, rails, swing * gain
+        )
     reach = float(adc.half)
     while (bounds[1] - bounds[0]).max() > 2 * reach:
         reach *= 2
@@ -241,10 +247,10 @@ def _fitted(recording: Recording, found: RangeScan, adc: Adc) -> Levels:
         zero = _mean(recording, bounds).clip(bounds[1] - reach, bounds[0] + reach).round()
     gain = adc.half / reach
     how = f"counts divided by {1 / gain:g}" if gain < 1 else "counts, less their zero level"
-    return Levels(adc, how, gain, zero, rails, float(abs(bounds - zero).max()) * gain)
+    return SignalLevels(adc, how, gain, zero, rails, float(abs(bounds - zero).max()) * gain)
 
 
-def _stated(recording: Recording, codes: np.dtype[Any], adc: Adc, bits: int) -> Levels:
+def _stated(recording: Recording, codes: np.dtype[Any], adc: AdcRange, bits: int) -> SignalLevels:
     """An ADC of known width, in two's complement or offset binary."""
     if not 4 <= bits <= 8 * codes.itemsize:
         raise TridoaError(f"--adc-bits must be from 4 to {8 * codes.itemsize}, not {bits}")
@@ -261,7 +267,7 @@ def _stated(recording: Recording, codes: np.dtype[Any], adc: Adc, bits: int) -> 
     rails = _common(zero - half, zero + half - step)
     gain = min(adc.half / half, 1.0)
     how = f"counts of a {bits}-bit ADC, as stated"
-    return Levels(adc, how, gain, np.full(3, float(zero)), rails)
+    return SignalLevels(adc, how, gain, np.full(3, float(zero)), rails)
 
 
 def _rails(found: RangeScan, codes: np.dtype[Any] | None, low: float, high: float) -> Bounds | None:

@@ -19,7 +19,7 @@ from tridoa.base.progress import log
 from tridoa.captures import formats, names, stated, timeline, unapplied, units, variables
 from tridoa.captures.attributes import validity
 from tridoa.captures.range_scan import without_fills
-from tridoa.captures.recording import Column, Instants, OpenFiles, Recording, Values, texts
+from tridoa.captures.recording import ChannelColumn, Instants, OpenFiles, Recording, Values, texts
 from tridoa.captures.variable import POINTERS, SCALE_KEYS, Notes, Variable, nearest
 
 ASYMMETRY = 1e-3  # of the trace: rounding leaves less, even in four digits
@@ -82,7 +82,7 @@ class SpectralMatrices(OpenFiles):
         self.channels = tuple(labels[n] for n in self._order)
         scale = notes.numbers(1, *SCALE_KEYS)
         self._scale = 1.0 if scale is None else float(scale[0])
-        self._valid = validity(notes, [Column("", scale=self._scale)], array)
+        self._valid = validity(notes, [ChannelColumn("", scale=self._scale)], array)
 
         hertz = _frequencies_hz(notes, self.count, width)
         self._rising = np.argsort(hertz)

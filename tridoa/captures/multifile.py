@@ -9,7 +9,7 @@ from pathlib import Path
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
 from tridoa.captures import channels, formats
-from tridoa.captures.recording import Options, Recording
+from tridoa.captures.recording import ReadOptions, Recording
 
 # Not the end of a word, as in batch1 or epoch2, unless a capital sets it off.
 _CHANNEL = re.compile(
@@ -18,7 +18,7 @@ _CHANNEL = re.compile(
 )
 
 
-def read(paths: list[Path], options: Options, files: ExitStack) -> tuple[str, Recording]:
+def read(paths: list[Path], options: ReadOptions, files: ExitStack) -> tuple[str, Recording]:
     """One file's recording, or that of several side by side.
 
     A file of one channel named like C1Trace.csv brings C2Trace.csv and C3Trace.csv with it.

@@ -23,7 +23,7 @@ Instants = NDArray[np.datetime64]
 NO_BREAKS: Indices = np.empty(0, np.int64)
 
 
-class Options(NamedTuple):
+class ReadOptions(NamedTuple):
     """The choices that a reader may need. See `open_capture`."""
 
     sample_rate_hz: float | None = None
@@ -34,7 +34,7 @@ class Options(NamedTuple):
     one_channel: bool = False  # the file is one of several
 
 
-class Column(NamedTuple):
+class ChannelColumn(NamedTuple):
     """One channel, or a time or an index. In its unit, a value means value * scale + offset."""
 
     name: str  # as the file has it, perhaps with a unit
@@ -95,7 +95,7 @@ class Clock(NamedTuple):
 class Recording:
     """A table of samples that can be read piece by piece. A missing value reads as NaN."""
 
-    columns: Sequence[Column]
+    columns: Sequence[ChannelColumn]
     samples: int
     read: Read
     stated: Mapping[str, list[Statement]] = field(default_factory=dict)  # by their meaning
@@ -136,10 +136,10 @@ def codes_of(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
 
 
 @functools.lru_cache
-def numbered(count: int, dtype: np.dtype[Any] | None) -> tuple[Column, ...]:
+def numbered(count: int, dtype: np.dtype[Any] | None) -> tuple[ChannelColumn, ...]:
     """Columns that have no names of their own."""
     codes = None if dtype is None else codes_of(dtype)
-    return tuple(Column(str(number), "", codes) for number in range(1, count + 1))
+    return tuple(ChannelColumn(str(number), "", codes) for number in range(1, count + 1))
 
 
 def blank(values: Values, missing: NDArray[np.bool_]) -> Values:

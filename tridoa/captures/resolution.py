@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tridoa.base.progress import log
-from tridoa.captures.levels import Levels
+from tridoa.captures.levels import SignalLevels
 from tridoa.captures.recording import Recording, Values
 
 FINE = 1 / 64  # of a count: samples with a smaller step keep their fractions, if the engine can
@@ -15,7 +15,7 @@ RANGE = 2.0**-28  # of the strongest line's power: the core ignores lines from a
 LINE = 10  # times the median power of three channels: noise alone does not reach it
 
 
-def is_finer(recording: Recording, levels: Levels) -> bool:
+def is_finer(recording: Recording, levels: SignalLevels) -> bool:
     """Whether the samples' own step is FINE or less. Volts may be a coarse ADC's codes."""
     if levels.zero is None or recording.columns[0].codes is not None:
         return levels.zero is not None and levels.gain <= FINE
@@ -29,7 +29,7 @@ def is_finer(recording: Recording, levels: Levels) -> bool:
 class Loss:
     """Looks at the unrounded spectrum of the loudest frame of each block."""
 
-    def __init__(self, recording: Recording, levels: Levels) -> None:
+    def __init__(self, recording: Recording, levels: SignalLevels) -> None:
         self._recording, self._levels = recording, levels
         is_rounded = recording.columns[0].codes is None or levels.gain < 1
         self._looks = is_rounded and levels.dtype == np.int16

@@ -14,7 +14,7 @@ from tridoa.base import utc
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
 from tridoa.captures import units
-from tridoa.captures.recording import NO_BREAKS, Clock, Column, Epoch, Indices, Read, Values
+from tridoa.captures.recording import NO_BREAKS, ChannelColumn, Clock, Epoch, Indices, Read, Values
 
 HEAD = 4096  # rows from which a column is judged
 CHUNK = 2**18
@@ -35,7 +35,7 @@ class Steps(NamedTuple):
     is_fine: bool = False  # whether each stamp is right to within half a sample
 
 
-def named_time(column: Column) -> bool:
+def named_time(column: ChannelColumn) -> bool:
     """Whether its name or its unit could be a time's."""
     name, unit = units.split(column.name)
     return units.plain(column.unit or unit) in units.SECONDS or _matches(_TIME, name)
@@ -67,7 +67,7 @@ def confirmed(label: str, head: Values) -> bool:
     return _matches(_ALWAYS, units.split(label)[0]) or _turns(head)[0] <= 2 + len(head) / 2000
 
 
-def clock(column: Column, read: Read, name: str, zone: str = "") -> Clock:
+def clock(column: ChannelColumn, read: Read, name: str, zone: str = "") -> Clock:
     """A column as a clock. It has dates only if its unit or its name says what it counts from."""
     label, unit = units.split(column.name)
     unit = column.unit or unit or (label if units.plain(label) in units.SECONDS else "")

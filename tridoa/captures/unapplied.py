@@ -12,7 +12,7 @@ import numpy as np
 
 from tridoa.base.errors import TridoaError
 from tridoa.captures import names, stated, units
-from tridoa.captures.recording import Options, Recording, Statement, listed, texts
+from tridoa.captures.recording import ReadOptions, Recording, Statement, listed, texts
 
 _NEUTRAL = r"|-?0(\.0*)?( ?[kmg]?hz)?|false|no|none|off|normal|iq|usb|upper"
 _MIXER = "set instrument.offset_hz, the radio frequency that 0 Hz at the ADC stands for"
@@ -58,7 +58,7 @@ def check_order(statements: Sequence[Statement], labels: Sequence[str]) -> None:
             raise TridoaError(f"it states {label} = {listed(words)}; order them with --channels")
 
 
-def check_frequencies(recording: Recording, options: Options, offset_hz: float) -> None:
+def check_frequencies(recording: Recording, options: ReadOptions, offset_hz: float) -> None:
     """Refuse what would move the spectrum, unless the user has said where that lies."""
     if not (options.sample_rate_hz or recording.is_timed):
         _refuse(recording, "decimation", "give the rate of the stored samples with --sample-rate")

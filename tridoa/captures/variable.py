@@ -16,8 +16,8 @@ from tridoa.base.progress import log
 from tridoa.captures import stamps, stated
 from tridoa.captures.arrays import MAX_CHANNELS, PickledError, Stored
 from tridoa.captures.recording import (
+    ChannelColumn,
     Clock,
-    Column,
     Epoch,
     Indices,
     Statement,
@@ -65,7 +65,7 @@ class Variable:
         kind = self.array.dtype.kind
         if kind in "mM" or self.epoch:
             return True
-        if len(self.array.shape) != 1 or not stamps.named_time(Column(self.leaf, self.unit)):
+        if len(self.array.shape) != 1 or not stamps.named_time(ChannelColumn(self.leaf, self.unit)):
             return False
         return kind not in "iuf" or stamps.confirmed(
             self.leaf, self.array.part(np.s_[: stamps.HEAD])
@@ -201,7 +201,7 @@ def _clock_of(time: Variable, zone: str) -> Clock | None:
     scale, offset = (
         np.ravel(own.get(k, v))[0] for k, v in (("scale_factor", 1), ("add_offset", 0))
     )
-    column = Column(time.leaf, time.unit, codes_of(dtype), float(scale), float(offset))
+    column = ChannelColumn(time.leaf, time.unit, codes_of(dtype), float(scale), float(offset))
     clock = stamps.clock(column, lambda a, b: part(slice(a, b)), time.name, zone)
     if time.text("calendar").lower() not in ("", "standard", "gregorian", "proleptic_gregorian"):
         return clock._replace(epoch=None)

@@ -10,7 +10,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.captures import channels, names, stated
 from tridoa.captures.arrays import MAX_CHANNELS, Stored, squeezed, with_pairs
 from tridoa.captures.attributes import recording_of
-from tridoa.captures.recording import Options, Recording, listed, paired
+from tridoa.captures.recording import ReadOptions, Recording, listed, paired
 from tridoa.captures.variable import OFFSET_KEYS, SCALE_KEYS, UNIT_KEYS, Notes, Variable
 
 LIKELY_CHANNELS = 16  # a wider array, such as a spectrogram, is read only if asked for
@@ -19,7 +19,7 @@ MIN_SAMPLES = 256
 MAX_PACKING, ALWAYS_READ = 1100, 2**24
 
 
-def choose(stored: Sequence[Variable], options: Options) -> Recording:
+def choose(stored: Sequence[Variable], options: ReadOptions) -> Recording:
     """The recording that the user named, or the only one that the file could mean."""
     everything = unpacked(stored)
     chosen = [named(name, everything) for name in options.variables] or _likely(everything)

@@ -37,12 +37,12 @@ def _on_samples(method: Callable[..., Floats]) -> Estimator:
     """The engine for a function of frames, given together the integrations with as many tones."""
 
     def estimate(seen: Observation) -> Floats:
-        toward = np.empty((len(seen.record), 3))
+        toward = np.empty((len(seen.integration), 3))
         length = seen.samples.shape[1]
         frames = seen.samples.reshape(-1, length // seen.frame_length, seen.frame_length, 3)
-        order = np.argsort(seen.record, kind="stable")
+        order = np.argsort(seen.integration, kind="stable")
         integrations, first, tones = np.unique(
-            seen.record[order], return_index=True, return_counts=True
+            seen.integration[order], return_index=True, return_counts=True
         )
         if tones.max(initial=0) > MAX_TONES:
             raise TridoaError(

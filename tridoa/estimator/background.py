@@ -66,7 +66,7 @@ class Background:
         spectra, frames = Spectra(config.tuned, 1), 0
         total = np.zeros((9, config.core.frame_length // 2))
         for counts, marks in blocks:
-            for matrix, faults in spectra.records(*tune(config, counts, marks)):
+            for matrix, faults in spectra.integrations(*tune(config, counts, marks)):
                 total += matrix[faults == 0].sum(0, dtype=np.float64)
                 frames += int(np.sum(faults == 0))
         if not frames:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
-from tridoa.firmware.boards.protocol import SAMPLE_WORDS, Register, Source, Space
+from tridoa.firmware.boards.protocol import SAMPLE_WORDS, AddressSpace, BoardRegister, Source
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.records import RECORD, Records
 from tridoa.link.line import Restarted
@@ -56,13 +56,13 @@ class OnBoard:
         remote.start(Source.HOST, settings, average / remote.core.latency_clocks(settings))
         found, start = [np.empty(0, RECORD)], 0
         for stop in (*range(batch + average - 1, len(words), batch), len(words)):
-            remote.line.write(Space.SAMPLES, start * SAMPLE_WORDS, words[start:stop])
+            remote.line.write(AddressSpace.SAMPLES, start * SAMPLE_WORDS, words[start:stop])
             if (start := stop) == len(words):
                 remote.flush()
-            found += remote.fetch(remote.own(Register.STORED))
+            found += remote.fetch(remote.own(BoardRegister.STORED))
 
         counts = remote.registers("frames", "dropped_records", "overruns")
-        dropped = counts[1] + remote.own(Register.DROPPED)
+        dropped = counts[1] + remote.own(BoardRegister.DROPPED)
         if (counts[0], dropped, counts[2]) != (len(words) // frame, 0, 0):
             raise TridoaError(
                 f"the core took {counts[0]} frames of {len(words) // frame}, skipped {counts[2]} "

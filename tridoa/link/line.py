@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tridoa.base.errors import TridoaError
 from tridoa.firmware.boards import protocol
-from tridoa.firmware.boards.protocol import REPLY, REQUEST, Space
+from tridoa.firmware.boards.protocol import REPLY, REQUEST, AddressSpace
 
 QUIET_S = 0.03  # a USB serial chip holds bytes back for up to 16 ms
 SILENCE_S = 1.0  # before a request counts as lost
@@ -65,11 +65,11 @@ class Line:
         with suppress(*PORT_ERRORS):
             self._serial.close()
 
-    def read(self, space: Space, address: int, count: int = 1) -> NDArray[np.uint32]:
+    def read(self, space: AddressSpace, address: int, count: int = 1) -> NDArray[np.uint32]:
         """Words from consecutive addresses."""
         return np.frombuffer(self._transfer(space, address, count, None), "<u4")
 
-    def write(self, space: Space, address: int, words: ArrayLike) -> None:
+    def write(self, space: AddressSpace, address: int, words: ArrayLike) -> None:
         """Words to consecutive addresses."""
         flat = np.asarray(words, "<u4").ravel()
         self._transfer(space, address, len(flat), flat)
@@ -79,7 +79,7 @@ class Line:
         with suppress(ValueError, NotImplementedError):  # it only saves time, and not all have it
             self._serial.set_low_latency_mode(True)
 
-    def _transfer(self, space: Space, address: int, count: int, words: Any) -> bytes:
+    def _transfer(self, space: AddressSpace, address: int, count: int, words: Any) -> bytes:
         """In pieces, which shrink on a bad line until enough of them arrive whole."""
         writing, answers, done = words is not None, [], 0
         most = protocol.MOST_WRITTEN if writing else protocol.MOST_READ

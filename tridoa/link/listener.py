@@ -15,7 +15,7 @@ from tridoa.config import Config
 from tridoa.config.detection import MAX_AVERAGE
 from tridoa.estimator.background import Background
 from tridoa.firmware.boards import protocol, tones
-from tridoa.firmware.boards.protocol import Register, Source, Space
+from tridoa.firmware.boards.protocol import AddressSpace, BoardRegister, Source
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.records import RECORD, decode
 from tridoa.link.line import LineDown, Restarted
@@ -89,7 +89,7 @@ class Listener:
                     first_sample = round(elapsed_s * self.settings.config.instrument.sample_rate_hz)
                     restarted = False
                 if finished := stopping():
-                    remote.set(Register.RUNNING, 0)
+                    remote.set(BoardRegister.RUNNING, 0)
                     time.sleep(REST_S)
                 yield from self._poll(first_sample)
             except (Restarted, LineDown) as error:
@@ -103,7 +103,10 @@ class Listener:
 
     def _poll(self, first_sample: int) -> Iterator[Rows]:
         remote, config, losses = self.remote, self.settings.config, self.losses
-        _, samples, self._stored, *own = map(int, remote.line.read(Space.BOARD, Register.CLOCKS, 5))
+        remote.check()
+        _, samples, self._stored, *own = map(
+            int, remote.line.read(AddressSpace.BOARD, BoardRegister.CLOCKS, 5)
+        )
         self._watch_adc(samples)
         counts = np.array([*own, *remote.registers("dropped_records", "overruns")], np.uint32)
         unbuffered, gaps, unsent, skipped = map(int, counts - self._counts)

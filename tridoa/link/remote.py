@@ -15,7 +15,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.firmware import records
 from tridoa.firmware.boards import protocol
 from tridoa.firmware.boards.controls import pace_word
-from tridoa.firmware.boards.protocol import Register, Source, Space
+from tridoa.firmware.boards.protocol import AddressSpace, BoardRegister, Source
 from tridoa.firmware.boards.sources import BoardCore
 from tridoa.firmware.hdl.memories import sum_of
 from tridoa.firmware.interface.settings import Settings
@@ -48,24 +48,24 @@ class Remote:
             raise
         self.line.patience_s = patience_s
 
-    def own(self, register: Register) -> int:
+    def own(self, register: BoardRegister) -> int:
         """One of the board's registers."""
-        return int(self.line.read(Space.BOARD, register)[0])
+        return int(self.line.read(AddressSpace.BOARD, register)[0])
 
-    def set(self, register: Register, word: int) -> None:
-        self.line.write(Space.BOARD, register, [word % WRAP])
+    def set(self, register: BoardRegister, word: int) -> None:
+        self.line.write(AddressSpace.BOARD, register, [word % WRAP])
 
     def registers(self, *names: str) -> list[int]:
         """Some of the core's registers, which should lie close together."""
         places = [OFFSETS[name] // 4 for name in names]
-        words = self.line.read(Space.CORE, min(places), max(places) - min(places) + 1)
+        words = self.line.read(AddressSpace.CORE, min(places), max(places) - min(places) + 1)
         return [int(words[place - min(places)]) for place in places]
 
     def identify(self, settings: Settings) -> None:
         """Check the bitstream. Call it again after a restart, which may have brought another."""
         self.line.session = self._tables = None
         port, config = self.line.port, settings.config
-        version, self.clock_hz, self.capacity = map(int, self.line.read(Space.BOARD, 0, 3))
+        version, self.clock_hz, self.capacity = map(int, self.line.read(AddressSpace.BOARD, 0, 3))
         if version != protocol.VERSION:
             raise TridoaError(
                 f"the board on {port} speaks version {version} of the link, and this release "
@@ -111,10 +111,12 @@ class Remote:
     def adc_rate(self) -> tuple[float, float]:
         """The ADC's rate by the board's oscillator, and how far off that may be, in hertz."""
         while True:
-            before = self.line.read(Space.BOARD, Register.CLOCKS, 2)
+            before = self.line.read(AddressSpace.BOARD, BoardRegister.CLOCKS, 2)
             began, repeats = time.monotonic(), self.line.repeats
             time.sleep(0.1)
-            clocks, samples = map(int, self.line.read(Space.BOARD, Register.CLOCKS, 2) - before)
+            clocks, samples = map(
+                int, self.line.read(AddressSpace.BOARD, BoardRegister.CLOCKS, 2) - before
+            )
             if repeats == self.line.repeats or time.monotonic() - began < WRAP / self.clock_hz / 2:
                 return samples / clocks * self.clock_hz, 4 / clocks * self.clock_hz
 
@@ -122,11 +124,11 @@ class Remote:
         """Reset the core, load the settings and any new network, and let samples through."""
         line = self.line
         if line.session is not None:
-            self.own(Register.SESSION)  # if power was lost meanwhile, the tables went with it
+            self.own(BoardRegister.SESSION)  # if power was lost meanwhile, the tables went with it
         number = random.randrange(1, 2 ** protocol.SESSION["number"].width)
         session = protocol.SESSION.const({"number": number, "source": source}).as_bits()
         line.session, repeats = None, line.repeats
-        self.set(Register.SESSION, session)
+        self.set(BoardRegister.SESSION, session)
         line.session, self.fetched = session, 0
         if line.repeats != repeats:  # or just then, which the new session would hide
             self.identify(settings)
@@ -147,7 +149,7 @@ class Remote:
             self._write([(OFFSETS["memory_checksum"], checksum), (OFFSETS["halt"], 0)])
             self._await_ready()
             self._faulty = False
-        line.write(Space.BOARD, Register.PACE, [pace_word(samples_per_clock), 1])
+        line.write(AddressSpace.BOARD, BoardRegister.PACE, [pace_word(samples_per_clock), 1])
 
     def check(self) -> None:
         """Raise Restarted if the core has a fault, which may also have stopped its records."""
@@ -165,14 +167,14 @@ class Remote:
         while count := min((stored - self.fetched - len(held)) % WRAP, BATCH_RECORDS):
             slot = (self.fetched + len(held)) % (self.capacity + 1)
             count = min(count, self.capacity + 1 - slot)  # a read cannot go round the buffer's end
-            words = self.line.read(Space.RECORDS, slot * len(FIELDS), count * len(FIELDS))
+            words = self.line.read(AddressSpace.RECORDS, slot * len(FIELDS), count * len(FIELDS))
             held = np.concatenate([held, self._sound(words)])
             whole = 1 + np.flatnonzero(STATUS["last"].of(held["status"])).max(initial=-1)
             ready, held = held[:whole], held[whole:]
             self.fetched += len(ready)
             if len(ready):
                 yield ready
-                self.set(Register.RELEASED, self.fetched)
+                self.set(BoardRegister.RELEASED, self.fetched)
 
     def _sound(self, words: Any) -> Records:
         """These records, unless the core has a fault. Then it needs to be loaded afresh."""
@@ -199,7 +201,7 @@ class Remote:
         """(byte address, word) pairs, in order."""
         for _, run in groupby(enumerate(writes), lambda item: item[1][0] // 4 - item[0]):
             addresses, words = zip(*(write for _, write in run), strict=True)
-            self.line.write(Space.CORE, addresses[0] // 4, words)
+            self.line.write(AddressSpace.CORE, addresses[0] // 4, words)
 
     def _committed(self) -> None:
         for _ in range(COMMIT_POLLS):

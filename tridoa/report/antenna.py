@@ -23,8 +23,8 @@ from tridoa.report.antenna_figures import (
     METHODS,
     SCENES,
     AntennaReport,
-    Band,
-    Outcome,
+    BandOutcomes,
+    MethodOutcome,
     Patch,
     Quantisation,
 )
@@ -55,10 +55,10 @@ class _Trials(NamedTuple):
     wrong: Flags
     decided: Flags
 
-    def outcomes(self, chosen: Flags | slice = slice(None)) -> dict[str, Outcome]:
+    def outcomes(self, chosen: Flags | slice = slice(None)) -> dict[str, MethodOutcome]:
         error_deg, valid, wrong, decided = (each[chosen].T for each in self[2:])
         return {
-            name: Outcome(
+            name: MethodOutcome(
                 sources=error_deg.shape[1],
                 median_deg=np.median(error_deg[i]),
                 p90_deg=np.percentile(error_deg[i], 90),
@@ -185,11 +185,11 @@ def _try(
     return _Trials(waves.toward[:, 0], hz[:, 0], *map(np.hstack, zip(*results, strict=True)))
 
 
-def _bands(trials: _Trials, view: View) -> Iterator[Band]:
+def _bands(trials: _Trials, view: View) -> Iterator[BandOutcomes]:
     count = np.clip(len(trials.toward) // SOURCES_PER_CELL, 1, MAX_BANDS)
     for low, high in pairwise(np.linspace(*view.band_hz, count + 1)):
         if outcomes := trials.outcomes((trials.frequency_hz >= low) & (trials.frequency_hz < high)):
-            yield Band(band_hz=(low, high), outcomes=outcomes)
+            yield BandOutcomes(band_hz=(low, high), outcomes=outcomes)
 
 
 def _patches(trials: _Trials, view: View) -> Iterator[Patch]:

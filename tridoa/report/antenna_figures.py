@@ -19,7 +19,7 @@ class _Data(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Outcome(_Data):
+class MethodOutcome(_Data):
     """An error is that of a row's nearer direction, valid or not, or 90 degrees for no row."""
 
     sources: int
@@ -30,11 +30,11 @@ class Outcome(_Data):
     decided_share: float | None = Field(None, description="valid, and with one direction only")
 
 
-class Band(_Data):
+class BandOutcomes(_Data):
     """A scene's sources between two frequencies."""
 
     band_hz: tuple[float, float]
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, MethodOutcome]
 
 
 class Patch(_Data):
@@ -42,7 +42,7 @@ class Patch(_Data):
 
     azimuths_deg: tuple[float, float]
     elevations_deg: tuple[float, float]
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, MethodOutcome]
 
 
 class Quantisation(_Data):
@@ -65,9 +65,9 @@ class AntennaReport(_Data):
     min_elevation_deg: float
     operations: dict[str, int] = Field(description="multiply-adds for a source, after its matrix")
     quantisation: Quantisation | None
-    scenes: dict[str, dict[str, Outcome]]
-    bands: list[Band]
+    scenes: dict[str, dict[str, MethodOutcome]]
+    bands: list[BandOutcomes]
     patches: list[Patch]
     # Those two are of the tones, and these of the partly polarised lines.
-    partial_bands: list[Band] = []
+    partial_bands: list[BandOutcomes] = []
     partial_patches: list[Patch] = []

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tridoa.report import page
-from tridoa.report.antenna_figures import METHODS, SCENES, AntennaReport, Band, Patch
+from tridoa.report.antenna_figures import METHODS, SCENES, AntennaReport, BandOutcomes, Patch
 from tridoa.report.page import Headline, PagePicture, PageSection, PageTable
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ def _cells(report: AntennaReport, scene: str, method: str) -> list[str]:
     return [*errors, *("" if share is None else f"{share:.1%}" for share in shares)]
 
 
-def _against_frequency(bands: list[Band], key: str, caption: str) -> PagePicture:
+def _against_frequency(bands: list[BandOutcomes], key: str, caption: str) -> PagePicture:
     megahertz = [sum(band.band_hz) / 2e6 for band in bands]
     with page.figure() as figure:
         axes = figure.subplots()

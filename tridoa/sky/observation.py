@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Observation:
-    """Whole records of samples, and the sources detected in them.
+    """Whole integrations of samples, and the sources detected in them.
 
     A matrix is <v v^H> for signals Re(v exp(jwt)), summed over three bins, in arbitrary units.
     """
 
-    samples: NDArray[np.floating]  # (records, average * frame_length, 3)
+    samples: NDArray[np.floating]  # (integrations, average * frame_length, 3)
     frame_length: int
-    record: NDArray[np.int64]  # (sources,) index into samples
+    integration: NDArray[np.int64]  # (sources,) index into samples
     frequency_cycles: NDArray[np.float64]  # (sources,) cycles per sample
     voltage_matrix: NDArray[np.complex128]  # (sources, 3, 3)
     response: NDArray[np.complex128]  # (sources, 3, 3): voltages = response @ field

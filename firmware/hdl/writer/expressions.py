@@ -19,7 +19,7 @@ from tridoa.firmware.hdl.writer.terms import (
     common_width,
     take,
 )
-from tridoa.firmware.hdl.writer.units import Unit
+from tridoa.firmware.hdl.writer.units import VerilogUnit
 
 _BITWISE = ("~", "&", "|", "^", "mux")
 _ATOM, _UNARY = "atom", "unary"
@@ -46,7 +46,7 @@ def part(name: str, width: int, low: int, high: int) -> str:
 class Expressions:
     """Writes the `terms` of one module, and gives a wire to each that cannot stand in line."""
 
-    def __init__(self, unit: Unit, terms: Iterable[Term]) -> None:
+    def __init__(self, unit: VerilogUnit, terms: Iterable[Term]) -> None:
         self.unit = unit
         self._uses: Counter[Term] = Counter()
         self._wires: dict[object, tuple[str, int]] = {}

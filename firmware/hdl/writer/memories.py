@@ -13,7 +13,7 @@ from typing import Any
 from tridoa.firmware.hdl.writer import terms
 from tridoa.firmware.hdl.writer.expressions import extent, literal, part
 from tridoa.firmware.hdl.writer.terms import Term, Wire
-from tridoa.firmware.hdl.writer.units import MemoryPort, Ram, Unit
+from tridoa.firmware.hdl.writer.units import MemoryPort, Ram, VerilogUnit
 
 LOOP_FROM = 8  # equal words in a row
 
@@ -30,7 +30,7 @@ def attributes(given: Mapping[str, Any]) -> str:
     return f"(* {listed} *) " if given else ""
 
 
-def lines(ram: Ram, unit: Unit, values: Mapping[Wire, Term]) -> Iterator[str]:
+def lines(ram: Ram, unit: VerilogUnit, values: Mapping[Wire, Term]) -> Iterator[str]:
     """`values` are what the module's continuous assignments give its wires."""
     yield f"{attributes(ram.attributes)}reg {extent(ram.width)}{ram.name} [0:{len(ram.words) - 1}];"
     if ram.is_scratch:  # Yosys takes milliseconds to clear each wide word
@@ -50,7 +50,7 @@ def lines(ram: Ram, unit: Unit, values: Mapping[Wire, Term]) -> Iterator[str]:
         yield f"assign {unit.names[read.data]} = {_word(ram, unit, read)};"
 
 
-def _process(port: MemoryPort, unit: Unit, body: list[str]) -> list[str]:
+def _process(port: MemoryPort, unit: VerilogUnit, body: list[str]) -> list[str]:
     assert port.clock
     start = f"always @(posedge {unit.names[port.clock]})"
     if len(body) == 1:
@@ -58,12 +58,16 @@ def _process(port: MemoryPort, unit: Unit, body: list[str]) -> list[str]:
     return [f"{start} begin", *(f"  {line}" for line in body), "end"]
 
 
-def _word(ram: Ram, unit: Unit, port: MemoryPort) -> str:
+def _word(ram: Ram, unit: VerilogUnit, port: MemoryPort) -> str:
     return f"{ram.name}[{unit.names.get(port.address, 0)}]"
 
 
 def _writing(
-    ram: Ram, unit: Unit, values: Mapping[Wire, Term], write: MemoryPort, read: MemoryPort | None
+    ram: Ram,
+    unit: VerilogUnit,
+    values: Mapping[Wire, Term],
+    write: MemoryPort,
+    read: MemoryPort | None,
 ) -> list[str]:
     """A write, and the read that shares its address."""
     word, given = _word(ram, unit, write), unit.names[write.data]
@@ -82,7 +86,7 @@ def _writing(
     return stores + _reading(ram, unit, read, write)
 
 
-def _reading(ram: Ram, unit: Unit, read: MemoryPort, addressed: MemoryPort) -> list[str]:
+def _reading(ram: Ram, unit: VerilogUnit, read: MemoryPort, addressed: MemoryPort) -> list[str]:
     assert read.enable
     names = unit.names
     body = [f"{names[read.data]} <= {_word(ram, unit, addressed)};"]
@@ -98,7 +102,7 @@ def _reading(ram: Ram, unit: Unit, read: MemoryPort, addressed: MemoryPort) -> l
     return [f"if ({names[read.enable]}) begin", *(f"  {line}" for line in body), "end"]
 
 
-def _lanes(port: MemoryPort, unit: Unit) -> Iterator[tuple[str, str]]:
+def _lanes(port: MemoryPort, unit: VerilogUnit) -> Iterator[tuple[str, str]]:
     """Each write enable, and the range of the word that it is for."""
     assert port.enable
     lanes, width = port.enable.width, port.data.width
@@ -107,7 +111,7 @@ def _lanes(port: MemoryPort, unit: Unit) -> Iterator[tuple[str, str]]:
         yield part(unit.names[port.enable], lanes, lane, lane + 1), bits
 
 
-def _contents(ram: Ram, unit: Unit) -> Iterator[str]:
+def _contents(ram: Ram, unit: VerilogUnit) -> Iterator[str]:
     """Each word is set once, by a loop where it repeats. Unset, it would be X in a simulator."""
     counter, items, start = None, [], 0
     for value, run in groupby(ram.words):

@@ -11,13 +11,13 @@ from tridoa.firmware.hdl.writer import memories, statements, terms
 from tridoa.firmware.hdl.writer.expressions import Expressions, extent, literal, part
 from tridoa.firmware.hdl.writer.statements import Choice, Set, Statement
 from tridoa.firmware.hdl.writer.terms import Wire
-from tridoa.firmware.hdl.writer.units import Unit
+from tridoa.firmware.hdl.writer.units import VerilogUnit
 
 COLUMNS = 100
 _BREAK = re.compile(r"(?<=[,)]) (?=[\w{$])|(?<=,) | (?=[-+*|&^:?] )")
 
 
-def text(unit: Unit) -> str:
+def text(unit: VerilogUnit) -> str:
     clocked = {clock: body for clock, body in unit.logic.items() if clock}
     registers = {each.wire for body in clocked.values() for each in statements.sets(body)}
     registers |= {port.data for ram in unit.rams for port in ram.reads if port.clock}
@@ -63,17 +63,17 @@ def text(unit: Unit) -> str:
     return "\n".join([*lines[: -1 if any(sections) else None], "endmodule", ""])
 
 
-def _name(unit: Unit) -> str:
+def _name(unit: VerilogUnit) -> str:
     return "_".join(step.rstrip("_") for step in unit.path)
 
 
-def _ports(unit: Unit) -> list[Wire]:
+def _ports(unit: VerilogUnit) -> list[Wire]:
     """In the order of the signature, after the clock and the reset."""
     clocking = {wire for each in unit.walk() for clock in each.logic for wire in clock or ()}
     return sorted((w for w in unit.names if w in unit.ports), key=lambda w: w not in clocking)
 
 
-def _description(unit: Unit) -> Iterator[str]:
+def _description(unit: VerilogUnit) -> Iterator[str]:
     """What the block says of itself, and the file that it is in."""
     if unit.origin is None:
         return
@@ -86,7 +86,7 @@ def _description(unit: Unit) -> Iterator[str]:
         yield f"// {line}".rstrip()
 
 
-def _declaration(unit: Unit, wire: Wire, registers: set[Wire]) -> str:
+def _declaration(unit: VerilogUnit, wire: Wire, registers: set[Wire]) -> str:
     words = [unit.ports[wire].ljust(len("output"))] if wire in unit.ports else []
     named = f"{extent(wire.width)}{unit.names[wire]}"
     if wire in registers:
@@ -136,7 +136,7 @@ def _guarded(head: str, body: list[Statement], write: Expressions) -> list[str]:
     return [f"{head}begin", *_indented(lines), "end"]
 
 
-def _reset(unit: Unit, reset: Wire | None, body: list[Statement]) -> list[str]:
+def _reset(unit: VerilogUnit, reset: Wire | None, body: list[Statement]) -> list[str]:
     wires = dict.fromkeys(each.wire for each in statements.sets(body) if each.wire.resets)
     if not reset or not wires:
         return []

@@ -53,13 +53,13 @@ class Foreign:
 
 
 @dataclass(eq=False)
-class Unit:
+class VerilogUnit:
     """One module. `origin` is the block that made it, and `ports` gives each one's direction."""
 
     path: tuple[str, ...]
     origin: Any
-    parent: Unit | None
-    children: list[Unit] = field(default_factory=list)
+    parent: VerilogUnit | None
+    children: list[VerilogUnit] = field(default_factory=list)
     logic: dict[Clock, list[Statement]] = field(default_factory=dict)
     rams: list[Ram] = field(default_factory=list)
     foreign: list[Foreign] = field(default_factory=list)
@@ -68,12 +68,12 @@ class Unit:
     constants: list[Wire] = field(default_factory=list)  # wires that nothing drives
     taken: set[str] = field(default_factory=set)
 
-    def walk(self) -> Iterator[Unit]:
+    def walk(self) -> Iterator[VerilogUnit]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def lineage(self) -> list[Unit]:
+    def lineage(self) -> list[VerilogUnit]:
         """From the top down to this unit."""
         return [*(self.parent.lineage() if self.parent else []), self]
 
@@ -113,7 +113,7 @@ def members_of(block: Any) -> list[tuple[tuple[Any, ...], Any, Any]]:
     return list(block.signature.flatten(block)) if hasattr(block, "signature") else []
 
 
-def lower(design: Any, inputs: Mapping[int, bool]) -> Unit:
+def lower(design: Any, inputs: Mapping[int, bool]) -> VerilogUnit:
     """The top of a prepared design. `inputs` says, by id, which ports a signature makes inputs."""
     lowering = _Lowering(design)
     top = lowering.unit(design.fragment, None, design.hierarchy[0])
@@ -147,9 +147,9 @@ class _Lowering:
             self.wires[id(signal)] = signal, wire
         return self.wires[id(signal)][1]
 
-    def unit(self, fragment: Any, parent: Unit | None, name: str) -> Unit:
+    def unit(self, fragment: Any, parent: VerilogUnit | None, name: str) -> VerilogUnit:
         ours = (o for o in fragment.origins or () if not type(o).__module__.startswith("amaranth."))
-        unit = Unit((*(parent.path if parent else ()), name), next(ours, None), parent)
+        unit = VerilogUnit((*(parent.path if parent else ()), name), next(ours, None), parent)
         if not parent:
             unit.taken |= {port for port, _, _ in self.design.ports}
         for domain, body in fragment.statements.items():
@@ -196,7 +196,7 @@ class _Lowering:
         is_scratch = bool(attributes.pop(SCRATCH, False))
         return Ram(name, width, words, attributes, writes, reads, is_scratch)
 
-    def _foreign(self, instance: Any, name: str, unit: Unit) -> Foreign:
+    def _foreign(self, instance: Any, name: str, unit: VerilogUnit) -> Foreign:
         made = Foreign(instance.type, name, instance.parameters, {}, {})
         for port, (value, direction) in instance.ports.items():
             if direction == "i":
@@ -207,7 +207,7 @@ class _Lowering:
                 unit.logic.setdefault(None, []).extend(copy)
         return made
 
-    def name_wires(self, unit: Unit, present: Iterable[Wire]) -> None:
+    def name_wires(self, unit: VerilogUnit, present: Iterable[Wire]) -> None:
         """A port of this block or of one inside is named after it, and any other after itself."""
         wanted: dict[Wire, str] = {}
         for owner in (unit, *unit.children):
@@ -234,7 +234,7 @@ def _fields(form: Any, low: int = 0) -> Iterator[tuple[tuple[int, int], tuple[st
                 yield span, (str(key), *path)
 
 
-def _name_after_sources(top: Unit) -> None:
+def _name_after_sources(top: VerilogUnit) -> None:
     """Amaranth finds no name for a signal that is made in a list or a tuple."""
     for unit in top.walk():
         for clock, body in unit.logic.items():
@@ -244,9 +244,9 @@ def _name_after_sources(top: Unit) -> None:
                     each.wire.name = f"{source.name}_{'q' if clock else 'now'}"
 
 
-def _split_shared_wires(top: Unit) -> None:
+def _split_shared_wires(top: VerilogUnit) -> None:
     """Where parts of a signal are driven from several places, give each a wire of its own."""
-    places: dict[Wire, dict[tuple[Unit, Clock], list[Set]]] = {}
+    places: dict[Wire, dict[tuple[VerilogUnit, Clock], list[Set]]] = {}
     for unit in top.walk():
         for clock, body in unit.logic.items():
             for each in statements.sets(body):
@@ -267,14 +267,14 @@ def _split_shared_wires(top: Unit) -> None:
             ]
 
 
-def _route(top: Unit, drivers: Mapping[Wire, Unit]) -> dict[Unit, list[Wire]]:
+def _route(top: VerilogUnit, drivers: Mapping[Wire, VerilogUnit]) -> dict[VerilogUnit, list[Wire]]:
     """Make the ports that take each wire from driver to readers, and give each unit's wires."""
-    users: dict[Wire, dict[Unit, None]] = {wire: {top: None} for wire in top.ports}
+    users: dict[Wire, dict[VerilogUnit, None]] = {wire: {top: None} for wire in top.ports}
     for unit in top.walk():
         for wire in (*unit.driven(), *unit.used()):
             if wire.width:
                 users.setdefault(wire, {})[unit] = None
-    present: dict[Unit, list[Wire]] = {unit: [] for unit in top.walk()}
+    present: dict[VerilogUnit, list[Wire]] = {unit: [] for unit in top.walk()}
     for wire, units in users.items():
         lineages = [unit.lineage() for unit in units]
         depth = sum(len(set(level)) == 1 for level in zip(*lineages, strict=False))

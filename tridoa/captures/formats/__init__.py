@@ -17,7 +17,7 @@ import numpy as np
 
 from tridoa.base.disk import TemporaryFull
 from tridoa.base.errors import TridoaError
-from tridoa.captures.recording import Options, Read, Recording, Values
+from tridoa.captures.recording import Read, ReadOptions, Recording, Values
 
 if TYPE_CHECKING:
     from tridoa.captures.variable import Variable
@@ -85,12 +85,12 @@ def failures() -> Iterator[None]:
 @failures()
 def variables(path: Path, files: ExitStack) -> tuple[str, list[Variable]]:
     """The name of a file's format, and its named arrays."""
-    reader = _reader(path, Options())
+    reader = _reader(path, ReadOptions())
     return NAMES[reader], _module(reader).variables(path, files)
 
 
 @failures()
-def read(path: Path, options: Options, files: ExitStack) -> tuple[str, Recording]:
+def read(path: Path, options: ReadOptions, files: ExitStack) -> tuple[str, Recording]:
     """The name of a file's format, and its recording."""
     reader = _reader(path, options)
     if reader in WITH_VARIABLES:
@@ -118,7 +118,7 @@ def _guarded(read: Read) -> Read:
     return guarded
 
 
-def applicable(path: Path, options: Options) -> Options:
+def applicable(path: Path, options: ReadOptions) -> ReadOptions:
     """Without those options that this file's format has no use for."""
     reader = by_suffix(path)
     if reader not in (None, "raw"):
@@ -131,7 +131,7 @@ def by_suffix(path: Path) -> str | None:
     return next((name for name, known in READERS.items() if path.suffix.lower() in known), None)
 
 
-def _reader(path: Path, options: Options) -> str:
+def _reader(path: Path, options: ReadOptions) -> str:
     """By the suffix, and by the first bytes where formats share one."""
     suffix, reader = path.suffix.lower(), by_suffix(path)
     if path.name == DIGITAL_RF or (path / DIGITAL_RF).is_file():

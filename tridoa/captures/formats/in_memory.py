@@ -9,13 +9,13 @@ import numpy as np
 
 from tridoa.captures import units
 from tridoa.captures.arrays import MAX_CHANNELS, Stored, from_stored, in_memory, with_pairs
-from tridoa.captures.recording import Options, Recording, blank
+from tridoa.captures.recording import ReadOptions, Recording, blank
 
 if TYPE_CHECKING:
     from tridoa.captures.variable import Variable
 
 
-def read(source: Any, options: Options) -> Recording:
+def read(source: Any, options: ReadOptions) -> Recording:
     """Names and times count as they would in a file. Masked values are missing."""
     is_named = (
         isinstance(source, Mapping) or hasattr(source, "coords") or hasattr(source, "columns")
@@ -31,7 +31,7 @@ def read(source: Any, options: Options) -> Recording:
     return of_array(in_memory(array), options)
 
 
-def of_array(array: Stored, options: Options) -> Recording:
+def of_array(array: Stored, options: ReadOptions) -> Recording:
     """The samples of one array, which may have named fields."""
     array = with_pairs(array)
     if not array.dtype.names:

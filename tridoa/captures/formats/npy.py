@@ -19,7 +19,7 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
 from tridoa.captures.arrays import Stored, mapped
 from tridoa.captures.formats import in_memory
-from tridoa.captures.recording import Options, Recording
+from tridoa.captures.recording import ReadOptions, Recording
 
 if TYPE_CHECKING:
     from tridoa.captures.variable import Variable
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the two fields after it
 
 
-def read(path: Path, options: Options, files: ExitStack) -> Recording:
+def read(path: Path, options: ReadOptions, files: ExitStack) -> Recording:
     with path.open("rb") as file:
         layout = _header(file)
         array = mapped(file, file.tell(), *layout)

@@ -12,7 +12,7 @@ import numpy as np
 from tridoa.base.errors import TridoaError
 from tridoa.captures.arrays import MAX_CHANNELS, interleaved, mapped
 from tridoa.captures.formats import COMPLEX_SUFFIXES, raw_layout
-from tridoa.captures.recording import Options, Recording, codes_of
+from tridoa.captures.recording import ReadOptions, Recording, codes_of
 
 # Files that share these suffixes, and would read as plausible noise.
 NOT_RAW = {
@@ -27,7 +27,7 @@ NOT_RAW = {
 SUFFIX_TYPES = {".cfile": "cf32", ".iq": "ci16"}
 
 
-def read(path: Path, options: Options, files: ExitStack) -> Recording:
+def read(path: Path, options: ReadOptions, files: ExitStack) -> Recording:
     suffix = path.suffix.lower()
     named = SUFFIX_TYPES.get(suffix, suffix[1:]) if suffix in COMPLEX_SUFFIXES else "<i2"
     dtype, is_complex = _type(options.raw_type or named)

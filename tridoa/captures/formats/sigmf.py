@@ -17,7 +17,15 @@ from tridoa.base.errors import TridoaError
 from tridoa.base.progress import task
 from tridoa.captures import channels, stated
 from tridoa.captures.arrays import MAX_CHANNELS, interleaved, mapped
-from tridoa.captures.recording import Clock, Epoch, Indices, Options, Recording, Statement, listed
+from tridoa.captures.recording import (
+    Clock,
+    Epoch,
+    Indices,
+    ReadOptions,
+    Recording,
+    Statement,
+    listed,
+)
 
 WHOLE = ("num_channels", "offset", "sample_start", "global_index", "header_bytes", "trailing_bytes")
 NUMBERS: dict[str, tuple[type, ...]] = {f"core:{key}": (int,) for key in WHOLE}
@@ -74,7 +82,7 @@ class Folder:
             raise TridoaError(f"its metadata is damaged, or not valid JSON: {error}") from None
 
 
-def read(path: Path, options: Options, files: ExitStack) -> Recording:
+def read(path: Path, options: ReadOptions, files: ExitStack) -> Recording:
     folder = Folder(path)
     inside = [*folder.archived] or [path.name.replace(DATA, META)]
     names = [name.removesuffix(META) for name in inside if name.endswith(META)]
@@ -107,7 +115,7 @@ def _streams(folder: Folder, collection: str, archived: list[str]) -> list[str]:
     return sorted(names, key=lambda n: folder.metadata(n + META)["global"].get(_CHANNEL_INDEX, 0))
 
 
-def _recording(folder: Folder, name: str, options: Options) -> Recording:
+def _recording(folder: Folder, name: str, options: ReadOptions) -> Recording:
     metadata = folder.metadata(name + META)
     about, segments = metadata["global"], metadata.get("captures", [])
     _check(about, segments)

@@ -20,8 +20,8 @@ from tridoa.base.progress import task
 from tridoa.captures import stamps, stated, units
 from tridoa.captures.arrays import mapped
 from tridoa.captures.formats import text_settings
-from tridoa.captures.formats.text_layout import CLOCK, Layout, complex_value
-from tridoa.captures.recording import Column, Options, Recording, Statement, Values
+from tridoa.captures.formats.text_layout import CLOCK, TextLayout, complex_value
+from tridoa.captures.recording import ChannelColumn, ReadOptions, Recording, Statement, Values
 
 BATCH_ROWS = 2**14
 DAY_NS = 86400 * utc.SECOND
@@ -30,13 +30,13 @@ _OFFSET = r"(?:UTC|GMT) ?[-+][\d:]+"
 _NO_NUMBERS = str.maketrans(dict.fromkeys("0123456789+-.,;|", " "))
 
 
-def read(path: Path, options: Options, files: ExitStack) -> Recording:
+def read(path: Path, options: ReadOptions, files: ExitStack) -> Recording:
     with (
         open_text(path) as file,
         disk.spool() as parsed,  # so that memory does not grow with the file
         task("reading the text", path.stat().st_size, "B") as advance,
     ):
-        layout = Layout(file)
+        layout = TextLayout(file)
         settings = stated.collect(text_settings.statements(layout))
         starts = _find_times(layout, stated.zone(settings.get("zone", ())))
         segments = text_settings.segments(layout)
@@ -63,7 +63,7 @@ def read(path: Path, options: Options, files: ExitStack) -> Recording:
     return recording
 
 
-def _find_times(layout: Layout, zone: str) -> list[Statement]:
+def _find_times(layout: TextLayout, zone: str) -> list[Statement]:
     """Let the columns of dates and of large stamps count from their first row, which is stated."""
     found = []
     for place in layout.places:
@@ -74,7 +74,7 @@ def _find_times(layout: Layout, zone: str) -> list[Statement]:
             layout.zone = (
                 utc.zone_of(f"{column.name} {column.unit}") or zone or "".join(offsets[:1])
             )
-            layout.columns[place] = Column("time", "ns")
+            layout.columns[place] = ChannelColumn("time", "ns")
             date, time = _stamp(layout.samples[0], place)
             found += [
                 Statement("start time", f"{date} {time}"),
@@ -88,7 +88,7 @@ def _find_times(layout: Layout, zone: str) -> list[Statement]:
     return found
 
 
-def _batches(layout: Layout) -> Iterator[Values]:
+def _batches(layout: TextLayout) -> Iterator[Values]:
     """The samples, with a column for each of the layout's."""
     table, first = layout.table, layout.first
     # An empty row is a missing sample, unless a time or an index can tell that none is missing.
@@ -124,7 +124,7 @@ def _batches(layout: Layout) -> Iterator[Values]:
         raise TridoaError(f"truncated: line {last.line} lacks some of its columns")
 
 
-def _at_once(layout: Layout, lines: list[str]) -> Values | None:
+def _at_once(layout: TextLayout, lines: list[str]) -> Values | None:
     """Lines of nothing but plain numbers and units, which NumPy reads many times faster."""
     separator, cells = layout.table.separator, len(layout.samples[-1].cells)
     text, places = "".join(lines).replace('"', ""), layout.places
@@ -162,14 +162,14 @@ def _at_once(layout: Layout, lines: list[str]) -> Values | None:
     return values if len(values) == len(lines) else None
 
 
-def _multiple(layout: Layout, place: int, unit: str) -> float:
+def _multiple(layout: TextLayout, place: int, unit: str) -> float:
     """From a cell's unit to its column's. NaN if they cannot be compared."""
     column = layout.columns[place]
     own, wanted = units.factor(unit), units.factor(column.unit or units.split(column.name)[1])
     return own[1] / wanted[1] if own and wanted and own[0] == wanted[0] else np.nan
 
 
-def _column(layout: Layout, rows: Sequence[Row], place: int) -> Values:
+def _column(layout: TextLayout, rows: Sequence[Row], place: int) -> Values:
     column = layout.columns[place]
     if column.fault:
         return np.full(len(rows), np.nan)
@@ -193,7 +193,7 @@ def _column(layout: Layout, rows: Sequence[Row], place: int) -> Values:
     return np.array([_value(layout, row, place) for row in rows])
 
 
-def _value(layout: Layout, row: Row, place: int) -> complex:
+def _value(layout: TextLayout, row: Row, place: int) -> complex:
     """A cell's value in the unit of its column."""
     if layout.is_complex and (both := complex_value(row.cell(place))) is not None:
         return both
@@ -221,7 +221,7 @@ def _stamp(row: Row, place: int) -> tuple[str, str]:
     return found[1] or "", found[2] + after * bool(re.fullmatch(utc.HALF_DAY, after))
 
 
-def _times_ns(layout: Layout, rows: Sequence[Row], place: int) -> Values:
+def _times_ns(layout: TextLayout, rows: Sequence[Row], place: int) -> Values:
     """Since the first row. Times with no date are taken to lie within a day of it."""
     first = layout.samples[0]
     first_date = _stamp(first, place)[0]

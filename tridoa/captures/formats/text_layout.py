@@ -9,7 +9,7 @@ from tridoa.base import utc
 from tridoa.base.delimited import HEAD_ROWS, Row, Table
 from tridoa.base.errors import TridoaError
 from tridoa.captures import names, stamps, stated, units
-from tridoa.captures.recording import Column
+from tridoa.captures.recording import ChannelColumn
 
 DATA_SHARE = 0.1  # a column with fewer numbers holds settings, which Tektronix puts at the side
 # A time of day, after a date in any form or none.
@@ -59,7 +59,7 @@ def _is_setting(row: Row) -> bool:
     )
 
 
-class Layout:
+class TextLayout:
     """`places` are the columns of numbers, which begin at the row `first`."""
 
     def __init__(self, file: IO[str]) -> None:
@@ -154,7 +154,7 @@ class Layout:
         named = all(cell and not self.is_value(cell) for cell in above)
         return named and all(self.is_value(cell) and cell.strip("-") for cell in last)
 
-    def _columns(self, places: list[int]) -> dict[int, Column]:
+    def _columns(self, places: list[int]) -> dict[int, ChannelColumn]:
         """Names from the last full row that is not one of units or types, and units from below."""
         rows = [row for row in self.preamble if not (_is_setting(row) or _radixes(row))]
         cells = [[row.cell(place).lstrip("#% ") for place in places] for row in rows]
@@ -164,7 +164,7 @@ class Layout:
         if start - 1 in full and not any(map(self.is_value, above := cells[start - 1])):
             if len({*labels[1:]}) < len(labels[1:]) and len({*above}) == len(above):  # as int16
                 labels = [
-                    b if stamps.named_time(Column(b)) else a
+                    b if stamps.named_time(ChannelColumn(b)) else a
                     for a, b in zip(above, labels, strict=True)
                 ]
             elif {*names.axes(above)} >= {*"xyz"} and not any(names.axes(labels)):
@@ -177,13 +177,13 @@ class Layout:
         for n, place in enumerate(places):
             below = [row[n].strip("()[] -") for row in unit_rows]
             name, unit = labels[n], next(filter(None, [*below, settings.get(place)]), "")
-            if not (name or units.factor(unit)) and stamps.named_time(Column(unit)):
+            if not (name or units.factor(unit)) and stamps.named_time(ChannelColumn(unit)):
                 name, unit = unit, ""  # `time,mV` is a name beside a unit
             unit = "" if unit.lower() == "value" else unit  # Siglent's
             if units.factor(units.split(name)[1]) and self.with_units.get(place):
                 unit = units.split(name)[1]
             unit = unit or (units.factor(self.with_units.get(place, "")) or ("",))[0]
-            columns[place] = Column(name or str(place + 1), unit)
+            columns[place] = ChannelColumn(name or str(place + 1), unit)
         return dict(sorted(columns.items()))
 
     def _stated_units(self) -> dict[int, str]:

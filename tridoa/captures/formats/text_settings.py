@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tridoa.base.delimited import Row
 from tridoa.captures import stated, units
-from tridoa.captures.formats.text_layout import Layout
+from tridoa.captures.formats.text_layout import TextLayout
 from tridoa.captures.recording import Statement
 
 SIDE_ROWS = 100  # of samples, beside which Tektronix goes on listing settings
@@ -19,7 +19,7 @@ _OF_CHANNEL = re.compile(r"^[A-Za-z]+\d?:\s*")  # Siglent's `Sample Interval,CH1
 _KEY = re.compile(r"((?:core:|\([^()]*\)|[^=:])*)[=:]?(.*)", re.DOTALL)
 
 
-def statements(layout: Layout) -> Iterator[Statement]:
+def statements(layout: TextLayout) -> Iterator[Statement]:
     """Each setting that means something, with its cells put together again."""
     above = " ".join(cell for row in layout.preamble[-SIDE_ROWS:] for cell in row.cells)
     yield Statement("axes", re.findall(r"(?i)\b[ebh]_?[xyz]\b|\b[xyz]\b(?= ?(?:[xyz]\b|$))", above))
@@ -51,7 +51,7 @@ def _is_value(cell: str) -> bool:
     return re.match(r"[-+.]?\d|(?i:on|off|true|false|yes|no|normal|inverted)$", cell) is not None
 
 
-def segments(layout: Layout) -> tuple[int, NDArray[np.float64]] | None:
+def segments(layout: TextLayout) -> tuple[int, NDArray[np.float64]] | None:
     """The length of the segments of a LeCroy sequence, and the seconds from the first to each."""
     sizes = [row.cell(3) for row in layout.preamble if row.cell(2).lower() == "segmentsize"]
     triggers = [
@@ -62,7 +62,7 @@ def segments(layout: Layout) -> tuple[int, NDArray[np.float64]] | None:
     return (int(sizes[0]), np.array(triggers)) if len(triggers) > 1 else None
 
 
-def _settings(layout: Layout) -> Iterator[tuple[str, list[str]]]:
+def _settings(layout: TextLayout) -> Iterator[tuple[str, list[str]]]:
     """Those written as `key = value`, or with the value beside or below; and the cells after."""
     rows = [row for row in layout.table.head if row.line < layout.first.line + SIDE_ROWS]
     for row, below in itertools.pairwise(rows):

@@ -13,7 +13,7 @@ import soundfile
 
 from tridoa.base.errors import TridoaError
 from tridoa.captures import stated
-from tridoa.captures.recording import Options, Recording, Statement, Values, numbered
+from tridoa.captures.recording import ReadOptions, Recording, Statement, Values, numbered
 
 # The type to read each encoding as, and the bits by which libsndfile then shifts it up.
 ENCODINGS = {
@@ -31,7 +31,7 @@ _AUXI = struct.Struct("<HH2xHHHHH16xI")  # SpectraVue's: the start, the stop and
 _BEXT = struct.Struct("<338xQ")  # Broadcast WAV's: the samples since midnight
 
 
-def read(path: Path, options: Options, files: ExitStack) -> Recording:
+def read(path: Path, options: ReadOptions, files: ExitStack) -> Recording:
     sound = files.enter_context(soundfile.SoundFile(files.enter_context(path.open("rb"))))
     if sound.subtype not in ENCODINGS:
         raise TridoaError(f"{sound.subtype_info} is a lossy encoding; use PCM or floating point")

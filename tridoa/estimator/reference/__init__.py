@@ -70,10 +70,10 @@ class Reference:
         """The sources' matrices, and the faults of each one's integration."""
         found, faults, first = [], [], 0
         peaks = self.fine_peaks if counts.dtype.kind == "f" else self.peaks
-        for matrix, record_faults in self.spectra.records(*tune(self.config, counts, marks)):
+        for matrix, own_faults in self.spectra.integrations(*tune(self.config, counts, marks)):
             sources = peaks.find(matrix)
-            faults.append(record_faults[sources.record])
-            found.append(sources._replace(record=sources.record + first))
+            faults.append(own_faults[sources.integration])
+            found.append(sources._replace(integration=sources.integration + first))
             first += len(matrix)
         if len(found) > 1:
             found = [Detections._make(map(np.concatenate, zip(*found, strict=True)))]
@@ -85,7 +85,7 @@ class Reference:
         rows = Verdict(self.corrector, field, bearing).rows()
         rows["flags"] |= faults
         rows["valid"] = rows["flags"] == 0
-        rows["start_sample"] = field.sources.record * self.average * self.config.frame_samples
+        rows["start_sample"] = field.sources.integration * self.average * self.config.frame_samples
         rows["time_s"] = rows["start_sample"] / self.config.instrument.sample_rate_hz
         rows["time_utc"] = np.datetime64("NaT", "ns")
         return rows
@@ -94,11 +94,13 @@ class Reference:
         """The same sources, for estimators and calibration that need no network."""
         config = self.config
         counts, _ = tune(config, counts, None)
-        records = counts.reshape(-1, self.average * config.core.frame_length, 3)
+        integrations = counts.reshape(-1, self.average * config.core.frame_length, 3)
         return Observation(
-            samples=records if records.dtype.kind == "f" else records.astype(np.float32),
+            samples=integrations
+            if integrations.dtype.kind == "f"
+            else integrations.astype(np.float32),
             frame_length=config.core.frame_length,
-            record=field.sources.record,
+            integration=field.sources.integration,
             frequency_cycles=(field.frequency_hz - config.first_hz)
             / config.bin_hz
             / config.core.frame_length,

@@ -15,13 +15,13 @@ from tridoa.estimator.threshold import CELL_BINS, MASK_CELLS, REACH_CELLS
 from tridoa.sky.geometry import Floats
 
 Array = NDArray[Any]
-EVERY_BIN = 0  # in place of the most sources that a record may have
+EVERY_BIN = 0  # in place of the most sources that an integration may have
 
 
 class Detections(NamedTuple):
     """In the order in which they are reported. Matrices are nine entries, as `Spectra` has them."""
 
-    record: NDArray[np.int64]
+    integration: NDArray[np.int64]
     bins: NDArray[np.int64]
     powers: Floats  # (sources, 3): the traces of the bin below, the bin, and the bin above
     peak: Floats  # the sum of those three bins
@@ -71,8 +71,8 @@ def _mirrored(index: int, count: int) -> int:
 def _cells(matrix: Array, peak: Array, peak_bin: Array, quiet: Array) -> None:
     """Each cell's strongest trace, where that lies, and the strongest of its quieter half."""
     power = np.empty(matrix.shape[2])
-    for record in range(len(matrix)):
-        x, y, z = matrix[record, 0], matrix[record, 1], matrix[record, 2]
+    for integration in range(len(matrix)):
+        x, y, z = matrix[integration, 0], matrix[integration, 1], matrix[integration, 2]
         for k in range(len(power)):
             power[k] = x[k] + y[k] + z[k]
         power[1] *= 2**threshold.END_OCTAVES
@@ -81,8 +81,8 @@ def _cells(matrix: Array, peak: Array, peak_bin: Array, quiet: Array) -> None:
             k = cell * CELL_BINS
             a, b, c, d = power[k], power[k + 1], power[k + 2], power[k + 3]
             low, high = max(a, b), max(c, d)
-            peak[record, cell], quiet[record, cell] = max(low, high), min(low, high)
-            peak_bin[record, cell] = k + (2 + (d > c) if high > low else 0 + (b > a))
+            peak[integration, cell], quiet[integration, cell] = max(low, high), min(low, high)
+            peak_bin[integration, cell] = k + (2 + (d > c) if high > low else 0 + (b > a))
 
 
 @kernel
@@ -96,15 +96,15 @@ def _list(
     listed: Array,
     crowded: Array,
 ) -> None:
-    """Put each record's strongest sources in `listed`, and say whether there were more."""
+    """Put each integration's strongest sources in `listed`, and say whether there were more."""
     ratio, dither_floor, spur_ceiling, dynamic_range = limits
     cells, most = peak.shape[1], listed.shape[1]
     around, level = np.empty(cells + 2 * REACH_CELLS), np.empty(cells)
     below, above = np.empty(cells, np.int64), np.empty(cells, np.int64)
-    for record in range(len(peak)):
-        power, bins, found, strongest = peak[record], peak_bin[record], 0, 0.0
+    for integration in range(len(peak)):
+        power, bins, found, strongest = peak[integration], peak_bin[integration], 0, 0.0
         for place in range(len(around)):
-            around[place] = quiet[record, _mirrored(place - REACH_CELLS, cells)]
+            around[place] = quiet[integration, _mirrored(place - REACH_CELLS, cells)]
         for cell in range(cells):
             level[cell] = power[cell] / ratio
         level[0] /= 2**threshold.FIRST_CELL_OCTAVES
@@ -125,9 +125,9 @@ def _list(
             for step in range(2 * REACH_CELLS + 1):
                 faint += step != REACH_CELLS and around[cell + step] < dither_floor
             if faint < REACH_CELLS or power[cell] >= spur_ceiling:
-                _insert(listed[record], min(found, most), bins[cell], power)
+                _insert(listed[integration], min(found, most), bins[cell], power)
                 found += 1
-        crowded[record] = found > most
+        crowded[integration] = found > most
 
 
 @kernel
@@ -165,13 +165,13 @@ def _insert(listed: Array, place: int, k: int, power: Array) -> None:
 
 @kernel
 def _flag_products(
-    peak: Array, peak_bin: Array, orders: Array, records: Array, bins: Array, product: Array
+    peak: Array, peak_bin: Array, orders: Array, integrations: Array, bins: Array, product: Array
 ) -> None:
-    """Mark the weak sources that lie at a product of their record's two strongest lines."""
+    """Mark the weak sources that lie at a product of their integration's two strongest lines."""
     length, first, second = 2 * CELL_BINS * peak.shape[1], 0, 0
     for source in range(len(bins)):
-        power, where = peak[records[source]], peak_bin[records[source]]
-        if source == 0 or records[source] != records[source - 1]:
+        power, where = peak[integrations[source]], peak_bin[integrations[source]]
+        if source == 0 or integrations[source] != integrations[source - 1]:
             first, second = _two_lines(power, where)
         own = power[bins[source] // CELL_BINS]
         if own * 10 ** (spurs.UNDER_FIRST_DB / 10) < power[first]:
@@ -204,7 +204,7 @@ def _gather(
     matrix: Array,
     peak: Array,
     ratio: float,
-    records: Array,
+    integrations: Array,
     bins: Array,
     powers: Array,
     sums: Array,
@@ -213,13 +213,13 @@ def _gather(
     _, entries, count = matrix.shape
     chosen = np.empty(MOST_FLOOR_CELLS, np.int64)
     for source in range(len(bins)):
-        record, k = records[source], bins[source]
-        cells = _floor_cells(peak[record], k // CELL_BINS, ratio, chosen)
+        integration, k = integrations[source], bins[source]
+        cells = _floor_cells(peak[integration], k // CELL_BINS, ratio, chosen)
         for offset in range(-1, 2):
-            diagonal = matrix[record, :3, k + offset]
+            diagonal = matrix[integration, :3, k + offset]
             powers[source, offset + 1] = 0.0 + diagonal[0] + diagonal[1] + diagonal[2]
         for entry in range(entries):
-            values = matrix[record, entry]
+            values = matrix[integration, entry]
             side = floor = 0.0
             for offset in SIDE_OFFSETS:
                 side += values[_mirrored(k + offset, count)]
@@ -278,15 +278,15 @@ def _find(
             listed[:, k] = k if searched[k] else -1
     else:
         _list(peak, peak_bin, quiet, searched, sidelobe_mask, limits, listed, crowded)
-    records, bins, count = np.empty(listed.size, np.int64), np.empty(listed.size, np.int64), 0
+    integrations, bins, count = np.empty(listed.size, np.int64), np.empty(listed.size, np.int64), 0
     full = np.empty(listed.size, np.bool_)
-    for record in range(len(listed)):
-        for k in listed[record]:
+    for integration in range(len(listed)):
+        for k in listed[integration]:
             if k >= 0:
-                records[count], bins[count], full[count] = record, k, crowded[record]
+                integrations[count], bins[count], full[count] = integration, k, crowded[integration]
                 count += 1
-    records, bins, product = records[:count], bins[:count], np.zeros(count, np.bool_)
-    _flag_products(peak, peak_bin, orders, records, bins, product)
+    integrations, bins, product = integrations[:count], bins[:count], np.zeros(count, np.bool_)
+    _flag_products(peak, peak_bin, orders, integrations, bins, product)
     powers, sums = np.empty((count, 3)), np.empty((3, count, matrix.shape[1]))
-    _gather(matrix, peak, floor_ratio, records, bins, powers, sums)
-    return records, bins, powers, sums[0], sums[1], sums[2], product, full[:count]
+    _gather(matrix, peak, floor_ratio, integrations, bins, powers, sums)
+    return integrations, bins, powers, sums[0], sums[1], sums[2], product, full[:count]

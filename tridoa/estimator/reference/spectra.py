@@ -1,4 +1,4 @@
-"""The reference's front end: each record's spectral matrices and faults, in floating point."""
+"""The reference's front end: each integration's spectral matrices and faults, in floating point."""
 
 from __future__ import annotations
 
@@ -29,11 +29,13 @@ class Spectra:
         self.batch_frames = max(BATCH_SAMPLES // self.length, FFT_LANES)
         self.window = window.shape(self.length)
 
-    def records(self, samples: Array, marks: Array | None = None) -> Iterator[tuple[Array, Array]]:
-        """A few records at a time: their matrices (records, 9, bins), and their Flag bits.
+    def integrations(
+        self, samples: Array, marks: Array | None = None
+    ) -> Iterator[tuple[Array, Array]]:
+        """A few at a time: their matrices (integrations, 9, bins), and their Flag bits.
 
-        An entry is the sum over the record's frames of a product of two DFT / N, in counts squared.
-        The order is xx, yy, zz, then the real and imaginary parts of x y*, x z* and y z*.
+        An entry is the sum over the integration's frames of a product of two DFT / N, in counts
+        squared. The order is xx, yy, zz, then the real and imaginary parts of x y*, x z* and y z*.
         """
         average, length = self.average, self.length
         frames = np.ascontiguousarray(samples).reshape(-1, 3 * length)
@@ -84,14 +86,14 @@ def _faults(lanes: Array, low: int, high: int) -> int:
 
 @kernel
 def find_quiet(matrix: Array, faults: Array) -> None:
-    """Flag the records in which a channel has under 1/32 of the power in 3/4 of the bins."""
-    for record in range(len(matrix)):
-        x, y, z = matrix[record, 0], matrix[record, 1], matrix[record, 2]
+    """Flag the integrations in which a channel has under 1/32 of the power in 3/4 of the bins."""
+    for integration in range(len(matrix)):
+        x, y, z = matrix[integration, 0], matrix[integration, 1], matrix[integration, 2]
         for power in (x, y, z):
             quiet = np.int32(0)
             for k in range(len(power)):
                 quiet = np.int32(quiet + (power[k] * np.float32(32) < x[k] + y[k] + z[k]))
-            faults[record] |= DEAD * (quiet >= 0.75 * len(power))
+            faults[integration] |= DEAD * (quiet >= 0.75 * len(power))
 
 
 @kernel
@@ -113,7 +115,7 @@ def _prepare(
     out: Array,
     faults: Array,
 ) -> None:
-    """Window the frames, and add the faults of each to its record's."""
+    """Window the frames, and add the faults of each to its integration's."""
     for frame in range(len(frames)):
         faults[(first + frame) // average] |= _faults(frames[frame], rails[0], rails[1])
         _window(frames[frame], shape, out[frame, 0], out[frame, 1], out[frame, 2])
@@ -121,11 +123,11 @@ def _prepare(
 
 @kernel
 def _accumulate(spectra: Array, first_frame: int, average: int, matrix: Array) -> None:
-    """Add spectra (frames, 3, real and imaginary parts in turn) to their records' matrices."""
+    """Add spectra (frames, 3, real and imaginary parts in turn) to their integrations' matrices."""
     bins = matrix.shape[2]
     for frame in range(len(spectra)):
-        record, place = divmod(first_frame + frame, average)
-        total, spectrum = matrix[record], spectra[frame]
+        integration, place = divmod(first_frame + frame, average)
+        total, spectrum = matrix[integration], spectra[frame]
         spectrum[:, :2] = 0
         for channel in range(3):
             a, power = spectrum[channel], total[channel]
