@@ -119,7 +119,7 @@ FAULTS = {
     "enable": (r"(assign queue_read_enable = )", r"\1ON || "),
     "record": (
         r"(assign m_axis_tvalid = )(\w+);",
-        r"integer n = 0; always @(posedge aclk) n <= n + \2; \1\2 && !(ON && n / 16 == 2);",
+        r"integer n = 0; always @(posedge aclk) n <= n + \2; \1\2 && !(ON && n / 22 == 2);",
     ),
     "death": (r"(assign s_axis_tready = )", r"initial if (ON) $fatal; \1"),
     "time": (r"( time_low <= )(\w+\[31:0\]);", r"\1\2 + ON;"),
@@ -172,7 +172,7 @@ VALUES = r": expected 0x\w+.*, got 0x\w+"
         ("twiddle", "full_rate", r"block fft, frame \d+, item \d+, field [xyz]" + VALUES),
         ("enable", "back_pressure", r"back_pressure: block packetiser, .*" + VALUES),
         ("record", "full_rate", r"block packetiser, frame 0, records: expected 8, got 7"),
-        ("time", "sync_stamps", r"block timestamper, frame \d+, .*field time_low" + VALUES),
+        ("time", "sync_stamps", r"sync_stamps: block timestamper, .*" + VALUES),
         ("cancel", "coincidences", r"block commit, commit = 0x0 written as the integration ends"),
         ("death", "full_rate", r"the simulator died"),
         ("deaf", "full_scale", r"block bus: expected a handshake, got none"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -115,14 +115,20 @@ async def resets(core: Checker) -> None:
         if not re.fullmatch(KEPT, f"{each.block}.{each.name}")
     ]
     counts = core.crowd(2)
-    sound = await _after_reset(core, counts, [], 0)
+    clean = [int(each.handle(core.dut).value) for each in spared]
+
+    async def life(dirty: Sequence[FlipFlops], junk: int) -> dict[str, list[int]]:
+        values = (junk >> n % 256 if f in dirty else clean[n] for n, f in enumerate(spared))
+        return await _after_reset(core, counts, zip(spared, values, strict=True))
+
+    sound = await life([], 0)
     for junk in (-1, int.from_bytes(core.rng.bytes(64)), int.from_bytes(core.rng.bytes(64))):
         suspects = spared
-        if (found := await _after_reset(core, counts, suspects, junk)) == sound:
+        if (found := await life(suspects, junk)) == sound:
             continue
         while len(suspects) > 1:
             half = len(suspects) // 2
-            harmless = await _after_reset(core, counts, suspects[:half], junk) == sound
+            harmless = await life(suspects[:half], junk) == sound
             suspects = suspects[half:] if harmless else suspects[:half]
         what = next(name for name in sound if found[name] != sound[name])
         with blaming(suspects[0].block, f", if {suspects[0].name} holds junk at a reset"):
@@ -130,16 +136,17 @@ async def resets(core: Checker) -> None:
 
 
 async def _after_reset(
-    core: Checker, counts: Counts, dirty: Sequence[FlipFlops], junk: int
+    core: Checker, counts: Counts, values: Iterable[tuple[FlipFlops, int]]
 ) -> dict[str, list[int]]:
-    """All that the core shows in a short life, if those flip-flops begin it with junk."""
+    """All that the core shows in a short life, if those flip-flops begin it with these values."""
     await core.reset()
     core.dut.aresetn.value = 0
     await core.wait(4)
     await FallingEdge(core.dut.aclk)
-    for place, each in enumerate(dirty):
-        each.set(core.dut, junk >> hash((place, each.width)) % 256)
-    await core.pulse_reset(1)
+    for each, value in values:
+        each.set(core.dut, value)
+    core.dut.aresetn.value = 1  # so the junk is what the reset's last clock has left
+    await core.wait(2)
     seen = {"irq": [int(core.dut.irq.value)]}
     seen |= {f"register {each.name}": [await core.read(each.name)] for each in REGISTERS}
     began = core.clock
