@@ -4,6 +4,10 @@
 
 They are faults of single bits (`mutants`), the bugs that people write (`slips`), and faults in the
 estimator's program (`formulas`). Whether one changes behaviour is decided apart, by `soak`.
+
+Clocks and the contents of ROMs get no faults. A short counter always counts as a change. A formula
+counts if it moves a field by 10 %, or an angle by at least 1 degree, in 2 % of the soak's valid
+rows; for those, the integer model stands in for the RTL.
 """
 
 from __future__ import annotations
