@@ -35,7 +35,7 @@ _HOMES = {
     "Settings": "firmware.interface.settings",
     "TridoaError": "base.errors",
     "calibrate": "calibration",
-    "decode": "firmware.interface.records",
+    "decode": "firmware.records",
     "emitters": "survey",
     "locate": "engines.scan",
     "measure_background": "engines.locating",
