@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import tridoa
 from tridoa.report import manual
 
 ROOT = Path(__file__).parents[1]
@@ -45,3 +46,8 @@ def test_results_are_trimmed_to_what_is_named():
     data = {"a": [{"x": {"y": 1 / 3, "z": 1}, "w": {"y": [2]}}], "b": None, "c": 3}
     kept = manual.trimmed(data, [["a", "*", "y"], ["b", "y"]])
     assert kept == {"a": [{"x": {"y": 0.33333}, "w": {"y": [2]}}], "b": None}
+
+
+@pytest.mark.parametrize("name", tridoa.__all__)
+def test_every_public_name_can_be_imported(name):
+    assert getattr(tridoa, name) is not None
