@@ -66,9 +66,7 @@ MOST_RANKED = 8  # `crowded` fits one more than so many sources into the shortes
 
 def tests(config: Config) -> dict[str, str]:
     """What each test of such a core covers, in the order in which they run."""
-    found: dict[str, str] = {}
-    for module in MODULES:
-        found |= checker.SCENES[importlib.import_module(module).__name__]
+    found = _every_test()
     own = checker.SCENES[MODULES[-1]]
     left_out = [*own]
     if config.tuner.decimation > 1:
@@ -78,6 +76,13 @@ def tests(config: Config) -> dict[str, str]:
     if config.core.max_sources > MOST_RANKED * config.core.frame_length // SHORTEST_FRAME:
         left_out.append("crowded")
     return {name: found[name] for name in found if name not in left_out}
+
+
+def _every_test() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for module in MODULES:
+        found |= checker.SCENES[importlib.import_module(module).__name__]
+    return found
 
 
 def run(
@@ -124,5 +129,5 @@ def _once(
         cases, failures = lanes.run(job, simulator, ",".join(MODULES), dealt, folder, progress)
     for name in (player.STIMULUS, player.STALLS, player.EVENTS):
         (folder / name).unlink(missing_ok=True)
-    order = [name for module in MODULES for name in checker.SCENES[module]]
+    order = list(_every_test())
     return cases, min(failures, key=lambda each: order.index(each.tests[-1]), default=None)

@@ -84,7 +84,7 @@ def gaps(got: Rows, expected: Rows, config: Config, bin_hz: float) -> dict[str, 
         # The core's normal is rougher in noise, and it counts that in.
         limit["sigma_deg"] += (value["sigma_deg"] > 0) * sigma_deg * np.sqrt(sigma_deg) / 4
     # The core weighs the channels' errors by a rough normal, which errs as the direction does.
-    limit["systematic_deg"] += np.radians(sigma_deg) * (2 * expected["systematic_deg"] + 1)
+    limit["systematic_deg"] += np.radians(sigma_deg) * np.hypot(2 * expected["systematic_deg"], 1)
     # The FFT's words narrow with the ADC's, and their rounding shows in a faint line.
     coarser = max(2 ** ((Instrument().adc_bits - instrument.adc_bits) / 2), 1)
     steps = 10 ** (expected["power_dbfs"] / 20) * 2 ** (instrument.adc_bits - 1)

@@ -243,8 +243,9 @@ def _wait(
 
 def _last_words(log: str) -> str:
     lines = log.strip().splitlines() or ["it printed nothing"]
-    errors = [line for line in lines if re.search(r"Error\b|%Fatal", line)]
-    return " ".join((errors or lines)[-1].split())
+    fatal = [line for line in lines if "%Fatal" in line]  # the %Error after it names no cause
+    errors = [line for line in lines if re.search(r"Error\b", line)]
+    return " ".join((fatal or errors or lines)[-1].split())
 
 
 def read_results(path: Path) -> list[Case]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tridoa.cli import main
-from tridoa.compare import Comparison, compare, document, tables
+from tridoa.compare import MethodComparison, compare, document, tables
 from tridoa.training.paper.perceptron import PaperNetwork, case_file
 
 LOSSES = {"epoch": 0.75, "training_loss": 0.0123, "validation_loss": 0.0456}
@@ -56,7 +56,7 @@ def test_command_with_a_trained_case(tmp_path, monkeypatch, capsys, network, pla
     )
     assert "case 3 is absent" in capsys.readouterr().out
 
-    stored = Comparison.model_validate_json((tmp_path / "comparison.json").read_text())
+    stored = MethodComparison.model_validate_json((tmp_path / "comparison.json").read_text())
     assert [*stored.cases] == [2]
     for name, curve in stored.scenes.items():
         for level, without in zip(curve.levels, plain.scenes[name].levels, strict=True):

@@ -301,7 +301,7 @@ def test_neighbours_on_both_sides_do_not_raise_the_floor(engine):
 def test_a_job_s_sums_are_exact_to_a_millionth_of_their_trace():
     config = configured(256, every_bin=True)
     signal = tones(config, [40.0, 70.4], 8000) + noise(config, 2, 0.6)
-    mantissa, exponent, _ = next(IntegerSpectra(config, 1).records(counts(signal)))
+    mantissa, exponent, _ = next(IntegerSpectra(config, 1).integrations(counts(signal)))
     found = detector_of("fixed", config).find(mantissa, exponent)
     exact = mantissa * 4.0 ** exponent[:, None] / 2 ** job_model.job_fraction(256)
     mirrored = np.pad(exact, [(0, 0), (0, 0), (9, 9)], "symmetric")

@@ -87,7 +87,7 @@ def test_every_word_equals_the_models(length, bits, shift, average):
     numbers = np.array([word >> sum(trace.bits[:-1]) for word in seen[name][: length // 2]])
     assert numbers[0] == 0 and (np.diff(numbers % 2) >= 0).all()
 
-    faults = np.concatenate([found for _, _, found in model.records(samples)])
+    faults = np.concatenate([found for _, _, found in model.integrations(samples)])
     sums = np.array(packed(trace), object).reshape(count, -1) % 2 ** sum(trace.bits[:-1])
     assert len(records) == len(faults) and faults[-1] and not faults[:-1].any()
     for index, (summary, clocks, matrices) in enumerate(records):
@@ -123,6 +123,6 @@ def test_dead_channels_are_those_of_the_model():
     frames[3, :, 1] /= 3
     samples = frames.astype(np.int16).reshape(-1, 3)
     _, records = play(config, 1, samples, [0] * len(samples))
-    ((_, _, faults),) = IntegerSpectra(config, 1).records(samples)
+    ((_, _, faults),) = IntegerSpectra(config, 1).integrations(samples)
     assert [summary.faults for summary, *_ in records] == list(faults)
     assert list(faults) == [0, Flag.DEAD, Flag.DEAD, 0, 0]

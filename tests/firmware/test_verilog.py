@@ -116,7 +116,7 @@ def test_the_identifier_follows_the_design_and_not_its_comments(tmp_path):
     network = shipped().network
     identifier = verilog.build_id(SMALL, network, verilog.first_settings(SMALL, network))
     assert f"{identifier:08x}" in generated(SMALL)["tridoa_core.v"]
-    heading = 'class Core(Block):\n    """'
+    heading = 'class CoreTop(Block):\n    """'
     assert identifier_after("firmware/core.py", heading, f"# A note.\n{heading}New. ") == identifier
     width = "adc_bits: int = Field(default="
     assert identifier_after("config/instrument.py", f"{width}14", f"{width}13") != identifier

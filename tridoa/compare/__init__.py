@@ -26,7 +26,7 @@ from tridoa.engines.locating import MAX_THREADS
 from tridoa.report import antenna
 from tridoa.training.paper.perceptron import PaperNetwork
 
-__all__ = ["HTML", "JSON", "Comparison", "compare", "write"]
+__all__ = ["HTML", "JSON", "MethodComparison", "compare", "write"]
 
 HTML, JSON = "comparison.html", "comparison.json"
 SNAPSHOTS = (1, 2, 5, 10, PUBLISHED.sam_snapshots, 50)

@@ -25,7 +25,7 @@ from tridoa.config.budget import Budget
 from tridoa.sweep import document, measure, space, workers
 from tridoa.sweep.front import DEFAULT_SNR_DB, SNR_LEVELS_DB, DesignPoint, Measured, Sweep
 
-__all__ = ["Measured", "Point", "Sweep", "sweep"]
+__all__ = ["DesignPoint", "Measured", "Sweep", "sweep"]
 
 DEFAULT_OUTPUT = Path("tridoa-sweep")
 JSON, HTML, PICTURE, POINTS = "sweep.json", "sweep.html", "front.png", "points"
