@@ -191,7 +191,7 @@ class CoreTop(Block):
         for name, part in parts.items():
             for path, raised in checks.gathered(checks.ALARMS, part, name):
                 alarms[BLAMED.get(path[-1]) or Fault[name.upper()]].append(raised)
-        m.d.comb += interface.alarms.eq(Cat(Cat(raised).any() for raised in alarms.values()))
+        m.d.sync += interface.alarms.eq(Cat(Cat(raised).any() for raised in alarms.values()))
         m.d.comb += Signal(len(Fault), name="probe_faults").eq(interface.health.control.faults)
 
     def _network(self, m: Module) -> tuple[Any, Any]:
@@ -210,6 +210,7 @@ class CoreTop(Block):
             i_features=link.features.as_value(),
             i_features_ap_vld=link.start,
             i_memory_request=self.interface.request.as_value(),
+            o_memory_available=self.processor.prompt,
             o_memory_answer=answer,
             o_memory_alarm=alarm,
             o_ap_ready=link.ready,

@@ -86,15 +86,18 @@ def bin_layout(bands: int) -> Any:
 
 
 def job_link(bands: int) -> Any:
-    """A job's words in any order, then `done` with its `band`. None begins without `room`.
+    """A job's words in any order, then `done`. None begins without `room`.
 
-    `coming` is high from an integration's start until its last job is done.
+    The processor may begin at `start`, which comes with the `band`. By then the LEADING_WORDS are
+    written, and the rest follow within JobBuilder.trailing_clocks. `coming` is high from an
+    integration's start until its last job is done.
     """
     return wiring.Signature(
         {
             "word": Out(range(len(JOB_WORDS))),
             "data": Out(32),
             "write": Out(1),
+            "start": Out(1),
             "done": Out(1),
             "band": Out(range(bands)),
             "coming": Out(1),
@@ -103,7 +106,8 @@ def job_link(bands: int) -> Any:
     )
 
 
-# Each job reserves its record's slot as it is done. While the packetiser is `full`, none is begun.
+# Each job reserves its record's slot before its results come. While the packetiser is `full`, none
+# is begun.
 TAG_LINK = wiring.Signature({"payload": Out(TAG), "valid": Out(1), "full": In(1)})
 
 # The computed fields of job number `slot`, counted from a reset. Jobs are `done` in order.

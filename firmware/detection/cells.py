@@ -18,7 +18,7 @@ from tridoa.firmware.detection.limits import Limits
 from tridoa.firmware.formats import CHANNELS, EXPONENT_BITS, MANTISSA_BITS
 from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, write
+from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, stage, write
 from tridoa.firmware.spectrum.accumulator import entries
 from tridoa.firmware.spectrum.sequencer import Sequencer
 
@@ -26,8 +26,8 @@ from tridoa.firmware.spectrum.sequencer import Sequencer
 class CellStore(Block):
     """Keeps the strongest level of each pair of bins, and answers with two pairs: a cell.
 
-    An even bin waits in a RAM for its odd partner, so a frame's even bins must be `written` first.
-    That also leaves half a frame in which to swap the banks after `start`, which `ready` marks.
+    An even bin waits in its pair's place for the odd one, so a frame's even bins must be `written`
+    first. The odd ones must then come in every second clock. `ready` marks the swap of the banks.
     `strongest` and `loudest` follow. Of the `readers`, the first that asks is granted.
 
     written    in   194 + bin   a flow of the sums as they are stored
@@ -71,18 +71,14 @@ class CellStore(Block):
 
         p = Pipeline(m, self.written.payload, strobes=[self.written.valid])
         number = p.stage(self.written.payload.bin)
-        pair = p.at(self._pair(p, number), self.write_clocks)
+        pair, cell = self._pair(p, number, halves, gathering)
         storing = p.strobe(p.at(self.written.valid & number[0], self.write_clocks - 1))
-        stored = p.at(number, self.write_clocks)
-        for half, memory in enumerate(halves):
-            address = Cat(stored[PLACE_BITS:], gathering)
-            write(m, memory, address, pair, storing & (stored[1] == half))
-        self._survey(p, number, pair, storing)
+        self._survey(p, number, cell, pair, storing)
         self._answer(m, halves, ~gathering)
         return m
 
-    def _pair(self, p: Pipeline, number: Any) -> Any:
-        """What an odd bin and the even one below it make."""
+    def _pair(self, p: Pipeline, number: Any, halves: list[Any], bank: Any) -> tuple[Any, Any]:
+        """Store an even bin, or what an odd one makes with it. Returns that, and its cell."""
         m, matrix, bits = p.m, self.written.payload.matrix, self.formats.level_bits
         trace = p.stage(sum(entries(matrix)[:CHANNELS]), MANTISSA_BITS)
         exponent = p.stage(matrix.exponent)
@@ -90,20 +86,33 @@ class CellStore(Block):
         octaves = p.stage((exponent << 1) + Mux(at_end, END_OCTAVES, 0))
         own = level(p, "trace", trace, octaves, bits)
 
-        evens = ram(m, "evens", bits + EXPONENT_BITS, self.formats.bins // 2)
-        # Writing a clock after reading keeps the ports apart. As one port, the RAM would be slower.
-        even = p.stage(p.read(evens, p.at(number[1:], p.age(own))))
-        parts = (number[1:], Cat(own, exponent), self.written.valid & ~number[0])
-        write(m, evens, *(p.at(part, p.age(own) + 1) for part in parts))
-        stronger = p.stage(own > even[:bits])
-        greatest = p.stage(Mux(exponent > even[bits:], exponent, even[bits:]))
-        return p.stage(Cat(Mux(stronger, own, even[:bits]), greatest, stronger), self.pair, "pair")
+        # One port serves both. An odd number of clocks lies between a bin's read and its write, so
+        # each read falls between two writes.
+        before = self.write_clocks - 1
+        writing = p.at(self.written.valid, before)
+        wanted = p.carry(number[PLACE_BITS:], self.written.valid, p.age(own) - 1, "wanted_row")
+        row = p.carry(wanted, self.written.valid, before, "written_row")
+        address = Cat(stage(m, Mux(writing, row, wanted), name="row"), bank)
+        pair, words = Signal(self.pair, name="pair", reset_less=True), []
+        for half, memory in enumerate(halves):
+            mine = delay_strobe(m, writing & (p.at(number[1], before) == half), name="storing")
+            write(m, memory, address, pair, mine)
+            port = memory.read_port()
+            m.d.comb += [port.addr.eq(address), port.en.eq(~mine)]
+            words.append(p.enter(stage(m, port.data, name="even"), p.age(own) + READ_CLOCKS))
+        even = p.stage(Mux(number[0], Mux(number[1], words[1], words[0]), 0), self.pair)
+        stronger = p.stage(own > even.level)
+        greatest = p.stage(Mux(exponent > even.exponent, exponent, even.exponent))
+        merged = p.at(Cat(Mux(stronger, own, even.level), greatest, stronger))
+        assert p.age(merged) == before and (self.write_clocks - p.age(own)) % 2
+        m.d.sync += pair.eq(merged)
+        return p.enter(pair, self.write_clocks), row
 
-    def _survey(self, p: Pipeline, number: Any, pair: Any, storing: Any) -> None:
+    def _survey(self, p: Pipeline, number: Any, cell: Any, pair: Any, storing: Any) -> None:
         """Each frame's strongest line and the octave of its loudest bin, held from `ready`."""
         m, line, age = p.m, self.formats.line, self.write_clocks
-        candidate = line(p.at(Cat(pair.odd, number[1:], pair.level)))
-        eligible = p.stage(p.at(number[PLACE_BITS:] >= FIRST_LINE_CELL, age - 1))
+        candidate = line(p.at(Cat(pair.odd, number[1], cell, pair.level)))
+        eligible = p.stage(cell >= FIRST_LINE_CELL)
         odd_half = Signal()
         valid, odd = (p.at(bit, age - 3) for bit in (self.written.valid, number[0]))
         with m.If(valid):

@@ -80,14 +80,14 @@ class Floor(Block):
         # The first and last cell hold an ADC's offsets.
         usable = p.stage(~index[bits] & index[:bits].any() & ~index[:bits].all())
         level = p.stage(cell.peak.level)
-        own, sorter, choosing = (
+        own, ranking, choosing = (
             p.strobe(p.at(asking & (step.use == use) & wanted, p.age(cell)), f"{use.name.lower()}s")
             for use, wanted in ((Use.OWN, 1), (Use.RANK, usable), (Use.CHOOSE, usable))
         )
         m.d.comb += [self.line.valid.eq(own), self.line.payload.eq(Cat(self.centre.payload, level))]
 
         limit = Signal(len(level) + 1, reset_less=True)
-        m.d.sync += limit.eq(self._quartile(m, level, own, sorter) + self.limits.floor)
+        m.d.sync += limit.eq(self._quartile(m, level, own, ranking) + self.limits.floor)
         quiet = p.strobe(choosing & (level <= limit))
         self._keep(
             m, own, quiet, *(p.at(part, p.age(quiet)) for part in (step.offset, cell.exponent))
@@ -95,14 +95,14 @@ class Floor(Block):
         return m
 
     @staticmethod
-    def _quartile(m: Module, level: Any, restart: Any, sorter: Any) -> Any:
+    def _quartile(m: Module, level: Any, restart: Any, ranking: Any) -> Any:
         """The last of a list of the quietest levels, which rises."""
         quietest = [Signal.like(level, name=f"quietest_{place}") for place in range(FLOOR_RANK)]
         for place, kept in enumerate(quietest):
             before = quietest[place - 1]
             with m.If(restart):
                 m.d.sync += kept.eq(-1)
-            with m.Elif(sorter & (level < kept)):
+            with m.Elif(ranking & (level < kept)):
                 m.d.sync += kept.eq(Mux(level < before, before, level) if place else level)
         return quietest[-1]
 

@@ -19,6 +19,7 @@ from tridoa.firmware.hdl.staging import delay_strobe, stage
 PLACE_BITS = log2(CELL_BINS)  # of a bin within its cell
 CELL_OFFSET = range(-REACH_CELLS, REACH_CELLS + 1)
 BEST_CLOCKS = 2  # see `best`
+HASTY_FRAME = 4096  # its cells are scanned in half the clocks that the shortest job takes
 
 # The cells of a source's floor: the `offset` in each `slot` below `count`, and their greatest
 # exponent. They hold until the next source.
@@ -40,6 +41,8 @@ class Formats:
     def __init__(self, config: Config) -> None:
         length = config.core.frame_length
         self.config, self.bins, self.cells = config, length // 2, length // 2 // CELL_BINS
+        # Whether a scan ends well before a job does, so that a job need not wait for its tag.
+        self.hasty = length <= HASTY_FRAME
         self.bin_bits, self.cell_bits = log2(self.bins), log2(self.cells)
         octaves = power_bits(length, config.instrument.adc_bits) + END_OCTAVES
         self.level_bits = level = (octaves - 1).bit_length() + FRACTION_BITS
@@ -76,7 +79,7 @@ def outranks(line: Any, other: Any) -> Any:
 
 
 def best(m: Module, name: str, line: Any, valid: Any, restart: Any) -> Any:
-    """The highest-sorter valid line since `restart`, BEST_CLOCKS later. One may come each clock.
+    """The highest-ranking valid line since `restart`, BEST_CLOCKS later. One may come each clock.
 
     Comparing and replacing take a clock each, so a line is also compared with the one before it,
     in case that has just won.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from amaranth import Array, Cat, Module, Mux, Signal, signed
@@ -10,7 +12,14 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from tridoa.estimator.hermitian import ENTRIES
-from tridoa.estimator.job import FLOAT_WORDS, JOB_WORDS, MOST_FLOOR_CELLS, POWER_WORDS, SIDE_OFFSETS
+from tridoa.estimator.job import (
+    FLOAT_WORDS,
+    JOB_WORDS,
+    LEADING_WORDS,
+    MOST_FLOOR_CELLS,
+    POWER_WORDS,
+    SIDE_OFFSETS,
+)
 from tridoa.estimator.threshold import CELL_BINS
 from tridoa.estimator.window import PEAK_OFFSETS
 from tridoa.firmware import links
@@ -77,15 +86,20 @@ def _recipe() -> list[dict[str, Any]]:
 
 
 STEPS = _recipe()
+LEADING_STEPS = [n for n, step in enumerate(STEPS, 1) if step.get("writes")][LEADING_WORDS - 1]
 
 
 class JobBuilder(Block):
     """Takes a source when the processor has room, writes its job, and issues its tag.
 
     A source that finds the packetiser full is `dropped`. Others go out as `centre`, for which the
-    `floor` is chosen while the peak and the sides are summed. The job waits for the `verdict`.
+    `floor` is chosen while the peak and the sides are summed. The tag waits for the `verdict`.
+
+    The job of a source that is offered `early` is written at once, if there is room. That source
+    comes again as the first of its integration, and then only its tag is issued.
 
     sources            in   log2 N + 1  a stream of bins
+    early              in   1           the source that is offered is the strongest line
     settings, average  in   layout, 11  are copied into the job
     matrices           out  table link  reads matrices of 194 bits
     bins               out  table link  reads the source's band
@@ -94,11 +108,13 @@ class JobBuilder(Block):
     verdict            in   2           whether the source may be a product
     jobs, tags         out  32, 3       the job's words, and its tag
     busy, dropped      out  1 each      a source is in hand; it had no room
+    ahead              out  1           that source was early
     """
 
     # From a step's number to its address, its matrix, its float, and the job's word.
     step_clocks = 4 + Accumulator.read_clocks + 1 + Sums.latency_clocks + 1
     job_clocks = 2 + len(STEPS) + step_clocks + 1  # from taking a source until it is done
+    trailing_clocks = len(STEPS) - LEADING_STEPS  # from a hasty core's `start` to `done`
     rest_clocks = 3  # for `room` and `full` to count a job
 
     def __init__(self, formats: Formats) -> None:
@@ -106,6 +122,7 @@ class JobBuilder(Block):
         super().__init__(
             {
                 "sources": In(formats.sources),
+                "early": In(1),
                 "settings": In(formats.settings),
                 "average": In(links.AVERAGE),
                 "matrices": Out(links.table_link(formats.bins, links.MATRIX)),
@@ -117,40 +134,44 @@ class JobBuilder(Block):
                 "tags": Out(links.TAG_LINK),
                 "busy": Out(1),
                 "dropped": Out(1),
+                "ahead": Out(1),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         sources, jobs, tags = self.sources, self.jobs, self.tags
-        taking, starting = sources.valid & sources.ready, self.centre.valid
-        m.d.comb += sources.ready.eq(~self.busy & jobs.room)
-        m.d.sync += [starting.eq(taking & ~tags.full), self.dropped.eq(taking & tags.full)]
-        last, crowded = Signal(name="last"), Signal(name="crowded")
+        written = Signal()
+        free, starting = ~self.busy & jobs.room, self.centre.valid
+        m.d.comb += sources.ready.eq(free | self.ahead & written)
+        taking, again = sources.valid & free, sources.valid & self.ahead & written
+        fitting = taking & ~tags.full
+        m.d.sync += [starting.eq(fitting), self.dropped.eq(taking & tags.full & ~self.early)]
         with m.If(~self.busy):
-            m.d.sync += [self.centre.payload.eq(sources.payload.bin), self.busy.eq(taking)]
-            m.d.sync += [last.eq(sources.payload.last), crowded.eq(sources.payload.crowded)]
+            m.d.sync += self.centre.payload.eq(sources.payload.bin)
+            m.d.sync += self.busy.eq(Mux(self.early, fitting, taking))
+            m.d.sync += self.ahead.eq(self.early & jobs.room & ~tags.full)
+        with m.If(sources.ready):
+            m.d.sync += tags.payload.last.eq(sources.payload.last)
+            m.d.sync += tags.payload.crowded.eq(sources.payload.crowded)
         m.d.comb += self.bins.address.eq(self.centre.payload)
         with m.If(delay_strobe(m, starting, READ_CLOCKS)):
             m.d.sync += jobs.band.eq(self.bins.word.band)
 
-        written = Signal()
         ended = self._write(m, starting)
-        with m.If(ended):
-            m.d.sync += written.eq(1)
-        m.d.sync += jobs.done.eq(0)
-        with m.If(written & self.verdict.known):
-            m.d.sync += [written.eq(0), jobs.done.eq(1)]
+        tagging = Mux(self.ahead, again, written & self.verdict.known)
+        m.d.sync += [written.eq((written | ended) & ~tagging), tags.valid.eq(tagging)]
+        # No line is stronger than an early one, so that is no product.
+        m.d.comb += tags.payload.product.eq(self.verdict.product & ~self.ahead)
+        m.d.sync += jobs.done.eq(ended)
+        if self.formats.hasty:
+            m.d.sync += jobs.start.eq(jobs.write & (jobs.word == LEADING_WORDS - 1))
+        else:
+            m.d.comb += jobs.start.eq(tags.valid)
         was_written = delay_strobe(m, written | ended)
-        alarm(m, "done", was_written != (written | jobs.done))
-        with m.If(delay_strobe(m, jobs.done | self.dropped, self.rest_clocks - 1, "rested")):
+        alarm(m, "done", was_written != (written | tags.valid))
+        with m.If(delay_strobe(m, tags.valid | self.dropped, self.rest_clocks - 1, "rested")):
             m.d.sync += self.busy.eq(0)
-        m.d.comb += [
-            tags.valid.eq(jobs.done),
-            tags.payload.product.eq(self.verdict.product),
-            tags.payload.crowded.eq(crowded),
-            tags.payload.last.eq(last),
-        ]
         return m
 
     def _write(self, m: Module, starting: Any) -> Any:
@@ -192,8 +213,13 @@ class JobBuilder(Block):
         ]
 
         word = p.enter(adder.word, age + Sums.latency_clocks)
-        copy = p.stage(p.at(Array(settings[n] for n in FLOAT_WORDS)[step.which], p.age(word) - 1))
-        job_data = p.stage(Mux(step.copied, copy, word))
+        # A register's reset input gates a word for nothing, and leaves the LUTs only an OR.
+        wanted = (p.at(step.which, p.age(word) - 1) == n for n in range(len(FLOAT_WORDS)))
+        copies = [
+            p.stage(Mux(its_turn, settings[name], 0), name=f"copied_{name}")
+            for its_turn, name in zip(wanted, FLOAT_WORDS, strict=True)
+        ]
+        job_data = p.stage(Mux(step.copied, reduce(or_, copies), word))
         writes = p.strobe(running & step.writes)
         ended = p.at(ending, self.step_clocks)
         with m.If(jobs.write):

@@ -51,6 +51,7 @@ class PeakDetector(Block):
     `finished` comes with the verdict on the band's last cell.
 
     scan              in   1           begins a pass
+    narrow, only      in   1, cell     it is over this one cell, and not the band
     settings, limits  in   layouts     the band and the thresholds
     loudest           in   octave      of the loudest bin
     cells, bins       out  links       read the cells, and each bin's mask
@@ -66,6 +67,8 @@ class PeakDetector(Block):
         super().__init__(
             {
                 "scan": In(1),
+                "narrow": In(1),
+                "only": In(formats.cell_bits),
                 "settings": In(formats.settings),
                 "limits": In(formats.limits),
                 "loudest": In(formats.level_bits - FRACTION_BITS),
@@ -81,12 +84,16 @@ class PeakDetector(Block):
         settings, bits, reading = self.settings, self.formats.cell_bits, self.cells.request
         index = Signal(bits + 1)
         p = Pipeline(m, index, strobes=[reading])
-        at_top = p.strobe(reading & (index == settings.high_bin[PLACE_BITS:]))
+        low, high = (
+            Mux(self.narrow, self.only, edge[PLACE_BITS:])
+            for edge in (settings.low_bin, settings.high_bin)
+        )
+        at_top = p.strobe(reading & (index == high))
         m.d.sync += index.eq(index + 1)
         with m.If(p.at(at_top, REACH_CELLS)):
             m.d.sync += reading.eq(0)
         with m.If(self.scan):
-            m.d.sync += [index.eq(settings.low_bin[PLACE_BITS:] - REACH_CELLS), reading.eq(1)]
+            m.d.sync += [index.eq(low - REACH_CELLS), reading.eq(1)]
         m.d.comb += self.cells.address.eq(mirrored(index, bits))
 
         cell = p.enter(self.cells.cell, CellStore.read_clocks)
@@ -103,11 +110,13 @@ class PeakDetector(Block):
         faint = p.stage(reach <= self.loudest)
         barred = p.stage(faint | self._in_sidelobe(p, level, cell.peak.bin))
         spur = self._spur(p, cell.quiet, level)
-        height = p.stage(level - Mux(number[PLACE_BITS:].any(), 0, FIRST_CELL_LEVELS))
+        in_first_cell = p.stage(cell.peak.bin[PLACE_BITS:] == 0)
+        height = p.stage(level - Mux(in_first_cell, FIRST_CELL_LEVELS, 0))
         found = p.strobe(searched & self._stands_out(p, cell.quiet, height) & ~barred & ~spur)
+        line = p.carry(Cat(number, level), reading, self.latency_clocks, "line")
         m.d.comb += [
             self.peaks.valid.eq(p.at(found, self.latency_clocks)),
-            self.peaks.payload.eq(p.at(Cat(number, level), self.latency_clocks)),
+            self.peaks.payload.eq(line),
             self.finished.eq(p.at(at_top, self.latency_clocks)),
         ]
         return m

@@ -87,7 +87,8 @@ class Sums(Block):
         partial = p.stage(xx + yy, MANTISSA_BITS)
         trace = p.stage(partial + zz, MANTISSA_BITS)
         is_integer = command.send == Send.INTEGER
-        plain = p.stage(p.at(Mux(is_integer, self.whole, trace), p.age(trace) + 1))
+        whole = p.carry(self.whole, is_integer, p.age(trace) + 1, "integer")
+        plain = p.stage(Mux(is_integer, whole, trace))
         choice = p.stage(Mux(is_integer, Send.TRACE, command.send), range(LANES + 1))
         total = p.stage(Array([*totals, plain << GUARD_BITS])[choice], totals[0].shape())
 

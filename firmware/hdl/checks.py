@@ -10,7 +10,7 @@ from amaranth import C, Cat, Module, Mux, Value
 
 from tridoa.firmware.hdl.staging import delay_strobe, stage
 
-PARITY_GROUP_BITS = 36  # two levels of six-input LUTs
+PARITY_GROUP_BITS = 16  # two levels of LUTs with four inputs
 FORESEEN_BITS = 12  # a count goes unchecked in the clock in which it carries out of these
 Notes = WeakKeyDictionary[Module, list[Any]]
 ALARMS: Notes = WeakKeyDictionary()

@@ -19,8 +19,9 @@ WORD_BITS, ADDRESS_BITS = 32, 20
 REQUEST = data.StructLayout(
     {"address": ADDRESS_BITS, "word": WORD_BITS, "parity": 1, "enable": 1, "write": 1}
 )
-ANSWER_CLOCKS = 1 + READ_CLOCKS + 2  # from a request: to decode, read, gate and merge
+ANSWER_CLOCKS = 2 + READ_CLOCKS + 2  # from a request: to cross the chip, decode, read, gate, merge
 LUT_RAM_DEPTH = 128  # a deeper memory would take too many LUTs
+PORT_BITS, WIDE_BLOCK_DEPTH = 18, 512  # a block RAM of 18 kb, with two ports or as one wide one
 Image = dict[int, list[int]]  # runs of words, by their first address
 LOAD_PORTS: Notes = WeakKeyDictionary()
 
@@ -89,8 +90,10 @@ class Rom:
             if not self.lent:
                 place = Mux(load.selected, load.address, address)
                 write(m, memory, place, load.word, load.write)
-                # A port that reads while it writes would need a block RAM's slowest mode.
-                m.d.comb += port.en.eq(~load.write)
+                # A port that reads while it writes would need a block RAM's slowest mode. A wide
+                # block has a port for each, and there an enable would cost it its output register.
+                if len(port.data) <= PORT_BITS or memory.depth > WIDE_BLOCK_DEPTH:
+                    m.d.comb += port.en.eq(~load.write)
             m.d.comb += port.addr.eq(place)
             word = stage(m, port.data, name=name)
             check_parity(m, word.name, word, delay_strobe(m, used, READ_CLOCKS, f"{name}_wanted"))
@@ -127,6 +130,7 @@ def sum_of(image: Image) -> int:
 
 def serve(m: Module, request: Any, places: dict[int, LoadPort]) -> Any:
     """Pass each request to its memory. Returns the word that was there, ANSWER_CLOCKS later."""
+    request = stage(m, request, REQUEST, "near_request")
     held = stage(m, request, REQUEST, "load_request")
     for first, port in places.items():
         bits = len(port.address)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from amaranth import Module, Shape, Value
+from amaranth import Module, Shape, Signal, Value
 from amaranth.hdl._xfrm import ValueTransformer
 from amaranth.lib import data, enum
 from amaranth.lib.memory import Memory
 
 from tridoa.firmware.hdl import staging
 from tridoa.firmware.hdl.memories import CheckedRam, Rom
-from tridoa.firmware.hdl.names import assigned_name, signals_of
+from tridoa.firmware.hdl.names import assigned_name, signals_of, unique_name
 
 
 class Pipeline:
@@ -57,6 +57,18 @@ class Pipeline:
         """`value` in a register, a clock older."""
         register = staging.stage(self.m, self.at(value), shape, name or assigned_name())
         return self.enter(register, self.age(value) + 1)
+
+    def carry(self, word: Any, valid: Any, age: int, name: str) -> Any:
+        """`at` for a wide word that matters only when `valid`. It takes flip-flops, and no LUT."""
+        word = self.at(word)
+        while (now := self.age(word)) + staging.SHIFT_REGISTER_CLOCKS <= age:
+            then = now + staging.SHIFT_REGISTER_CLOCKS - 1
+            late, enable = self.at(word, then), self.at(valid, then)
+            held = Signal(word.shape(), name=unique_name(self.m, name), reset_less=True)
+            with self.m.If(enable):
+                self.m.d.sync += held.eq(late)
+            word = self.enter(held, then + 1)
+        return self.at(word, age)
 
     def strobe(self, value: Any, name: str | None = None) -> Any:
         """`stage` for one bit that a reset must clear."""

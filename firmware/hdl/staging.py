@@ -35,20 +35,6 @@ def delay_strobe(m: Module, strobe: Any, clocks: int = 1, name: str | None = Non
     return _chain(m, strobe, clocks, 1, name or assigned_name(), reset_less=False)
 
 
-def delay_flow(m: Module, word: Any, valid: Any, clocks: int, name: str) -> Any:
-    """A word that is `valid`, `clocks` later.
-
-    Three plain registers in a row would become a LUT for each bit, so every third has an enable.
-    """
-    if clocks < 3:
-        return delay(m, word, clocks, name=name)
-    word, valid = delay(m, word, 2), delay_strobe(m, valid, 2)
-    held = Signal.like(word, name=unique_name(m, f"{name}_held"))
-    with m.If(valid):
-        m.d.sync += held.eq(word)
-    return delay_flow(m, held, delay_strobe(m, valid), clocks - 3, name)
-
-
 def _chain(
     m: Module, value: Any, clocks: int, shape: Any, name: str | None, *, reset_less: bool
 ) -> Any:
@@ -74,6 +60,7 @@ def shift_right(m: Module, value: Any, amount: Any, shape: Any) -> Any:
     return stage(m, coarse >> stage(m, amount[:3]), shape)
 
 
+SHIFT_REGISTER_CLOCKS = 3  # so many plain registers in a row become a LUT for each bit
 # A block RAM's output is slow, so it always goes straight into a register.
 READ_CLOCKS = 2
 LOOKUP_BITS = 6  # the inputs of a LUT, and the index of a bit in a machine's word

@@ -283,12 +283,15 @@ class Control(Block):
         each, besides = self.cost
         rest = each + besides + frame_clocks - 1  # with the band's last bin, and rounding up
         width = ((each << len(span)) + rest).bit_length()
-        terms = [span * sign << bit for bit, sign in _signed_digits(each)]
-        terms.append(C(rest))
-        while len(terms) > 1:
-            pairs = [terms[i : i + 2] for i in range(0, len(terms), 2)]
-            terms = [line.stage(sum(pair), width, "clocks") for pair in pairs]
-        return terms[0] >> log2(frame_clocks)
+        terms = [(span << bit, sign) for bit, sign in reversed(_signed_digits(each))]
+        terms.append((C(rest), 1))
+        while len(terms) > 1:  # each is a size and a sign, of which the first is 1
+            pairs, odd = zip(terms[::2], terms[1::2], strict=False), terms[len(terms) & ~1 :]
+            terms = [
+                (line.stage(a + b if sign == other else a - b, width, "clocks"), sign)
+                for (a, sign), (b, other) in pairs
+            ] + odd
+        return terms[0][0] >> log2(frame_clocks)
 
     def _answer(self, m: Module, line: Pipeline, at: dict[str, Any], values: dict[str, Any]) -> Any:
         """Drive the answer to a read, and return whether anything is at its address."""

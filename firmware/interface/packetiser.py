@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from amaranth import Array, C, Cat, Module, Mux, Signal
+from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -14,7 +14,7 @@ from tridoa.firmware import links
 from tridoa.firmware.hdl.checks import alarm, check_parity, watch
 from tridoa.firmware.hdl.memories import CheckedRam
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import Block, delay_strobe, stage, write
+from tridoa.firmware.hdl.staging import Block, delay_strobe, lookup, stage, write
 from tridoa.firmware.interface import axi
 from tridoa.firmware.interface.small_ram import small_ram
 from tridoa.firmware.interface.timestamper import STAMP
@@ -31,6 +31,7 @@ from tridoa.firmware.records import (
 from tridoa.results.rows import RESULTS, TWO_SIDED
 
 BEATS = list(FIELDS)
+STORED = ["status" if name == "flags" else name for name in RESULTS]  # each result's beat
 QUEUE_WORDS = 16
 COUNT = range(2 * SLOTS)
 PACKET_LINK = wiring.Signature(
@@ -75,7 +76,7 @@ class Packetiser(Block):
     m_axis            out  32            AXI4-Stream
     """
 
-    latency_clocks = 7
+    latency_clocks = 8
 
     def __init__(self, tuning_bits: int = 0) -> None:
         super().__init__(
@@ -104,24 +105,29 @@ class Packetiser(Block):
         odd = Cat(*others, tags.payload, self.stamp_parity).xor()
         write(m, contexts, self.issued, Cat(self.common, tags.payload, odd), tags.valid)
         m.d.sync += tags.full.eq((self.issued ^ sent) == SLOTS)
-        fields = CheckedRam(m, "fields", 32, SLOTS << len(beat))
-        first, astray = self._fill(m, fields, len(beat))
+        fields = CheckedRam(m, "fields", 32, SLOTS << len(self.results.field))
+        first, astray = self._fill(m, fields)
         faults = self._faults(m, beat, sent == first)
 
         line = Pipeline(m, beat, sent)
         fetching = line.enter(Signal(name="fetching"), strobe=True)
         closing = Signal()
         closed = Signal()  # whether the last record to be fetched ends its packet
-        ending = beat == len(BEATS) - 1
+        ending = line.enter(Signal(name="ending"))  # the beat is a record's last
+        within = Signal()  # it is not a record's first
+        field = line.enter(Signal.like(self.results.field, name="field"))  # that the beat needs
+        following = [STORED.index(name) if name in STORED else 0 for name in BEATS[1:]]
         with m.If(fetching):
+            m.d.sync += field.eq(lookup(following, len(field), beat))
             m.d.sync += [beat.eq(Mux(ending, 0, beat + 1)), sent.eq(sent + ending)]
+            m.d.sync += [ending.eq(beat == len(BEATS) - 2), within.eq(~ending)]
             with m.If(ending):
                 m.d.sync += closed.eq(closing)
         port = contexts.read_port()
         m.d.comb += port.addr.eq(sent)
         slot = kept(line.enter(port.data, 1))
-        stored = beat.matches(*map(BEATS.index, ("status", *MEASURES)))
-        computed = line.fetch(fields, Cat(beat, sent), "computed", fetching & stored)
+        stored = beat.matches(*map(BEATS.index, STORED))
+        computed = line.fetch(fields, Cat(field, sent), "computed", fetching & stored)
         # A register's reset input gates a word for nothing, and leaves the LUTs only an OR.
         given = {
             name: line.stage(Mux(beat == BEATS.index(name), value, 0), name=f"given_{name}")
@@ -139,30 +145,32 @@ class Packetiser(Block):
         # These faults show only once a record's status has gone, so they spoil its checksum.
         damaged = check_parity(m, "context", slot, line.at(fetching, line.age(slot)))
         spoilt = Signal()
-        late = self.faults.any() & ~faults.any() & beat.any()
+        late = self.faults.any() & ~faults.any() & within
         m.d.sync += spoilt.eq(
             spoilt & ~(arriving & is_last) | damaged | fields.alarm | astray | late
         )
+        alarm(m, "beat", (ending != (beat == len(BEATS) - 1)) | (within != beat.any()))
         watch(m, "sent", sent, step=fetching & ending)
 
         word = Mux(is_last, ~total ^ spoilt, whole)[:32]
         room = self._send(m, word, arriving, fetching, closed)
-        may_end = self._packets(m, closing, sent, slot, fetching, ending)
+        alone = stage(m, (sent + 1)[: len(sent)] == self.finished)  # settles before the last beat
+        waiting = delay_strobe(m, Mux(fetching & ending, ~alone, sent != self.finished))
+        may_end = self._packets(m, closing, alone, slot, fetching, ending)
         may_begin = stage(m, ~self.packets.paused | self.packets.flush)
-        allowed = room & (~ending | may_end) & (beat.any() | may_begin)
-        m.d.comb += fetching.eq((sent != self.finished) & allowed)
+        allowed = room & (~ending | may_end) & (within | may_begin)
+        m.d.comb += fetching.eq(waiting & allowed)
         return m
 
-    def _fill(self, m: Module, fields: CheckedRam, beat_bits: int) -> tuple[Any, Any]:
+    def _fill(self, m: Module, fields: CheckedRam) -> tuple[Any, Any]:
         """Count slots, and store the results. A stop gives up the slots that are not yet filled.
 
         Returns the slot of the first job since a stop, and the alarm for a job done out of turn.
         """
         results, first = self.results, Signal(COUNT, name="first_slot")
-        beat_of = Array(BEATS.index("status" if name == "flags" else name) for name in RESULTS)
         slot = stage(m, results.slot + first, results.slot.shape())
-        beat = stage(m, beat_of[results.field].as_value()[:beat_bits], name="field_beat")
-        fields.write(Cat(beat, slot), stage(m, results.data), delay_strobe(m, results.write))
+        field = stage(m, results.field)
+        fields.write(Cat(field, slot), stage(m, results.data), delay_strobe(m, results.write))
         done = delay_strobe(m, results.done & ~self.stopped)
         awaited = self.issued != self.finished
         m.d.sync += self.issued.eq(self.issued + self.tags.valid)
@@ -218,7 +226,7 @@ class Packetiser(Block):
         return ~delay_strobe(m, (asked - taken)[len(taken) - 1], name="half_full")
 
     def _packets(
-        self, m: Module, closing: Any, sent: Any, slot: Any, fetching: Any, ending: Any
+        self, m: Module, closing: Any, alone: Any, slot: Any, fetching: Any, ending: Any
     ) -> Any:
         """Decide whether the record in hand is `closing` its packet, and when its end may go.
 
@@ -242,7 +250,6 @@ class Packetiser(Block):
         m.d.sync += expired.eq(begun & timed & (expired | old))
 
         # All of these settle in the beats before the last.
-        alone = stage(m, (sent + 1)[: len(sent)] == self.finished)
         full = stage(m, ~(count - packets.records)[-1] | packets.paused | packets.flush)
         closes = full | (packets.at_last & slot.tag.last) | (expired & alone)
         m.d.sync += closing.eq(closes)

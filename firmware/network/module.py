@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tridoa.config.hls import ALLOWANCE_CLOCKS, Hls
+from tridoa.config.hls import Hls
 from tridoa.firmware.hdl import writer
 from tridoa.firmware.network import unrolled, vendor_built
 from tridoa.firmware.network.ports import TOP, NetworkTop
@@ -14,10 +14,11 @@ from tridoa.hls import estimate
 from tridoa.hls.converting.reuse import MAX_CHOSEN_MULTIPLIERS, reuse_factors
 from tridoa.network.integer import Network
 
+CORE_CLOCKS = 400  # the core has other work for this long, and so needs no faster a network
 _NEAR_FASTEST = 1.25  # where the allowance is out of reach, this much slower will do
 
 
-def multipliers(network: Network, config: Hls) -> int:
+def multipliers(network: Network, config: Hls, allowance_clocks: int = CORE_CLOCKS) -> int:
     """How many multipliers the layers share; none when unrolled.
 
     Unless `config` says how many: with a reuse factor, as many as HLS gives the layer that has
@@ -33,7 +34,7 @@ def multipliers(network: Network, config: Hls) -> int:
         return max(min(matrix.outputs, matrix.weights // factor) for matrix, factor in paired)
     most = min(MAX_CHOSEN_MULTIPLIERS, max(matrix.outputs for matrix in matrices))
     fastest = schedule(network, most).latency_clocks
-    target = ALLOWANCE_CLOCKS if fastest <= ALLOWANCE_CLOCKS else fastest * _NEAR_FASTEST
+    target = allowance_clocks if fastest <= allowance_clocks else fastest * _NEAR_FASTEST
     if fastest <= FRAME_SHARE_CLOCKS:
         target = min(target, FRAME_SHARE_CLOCKS)
     candidates = range(max(1, int(network.weights // target)), most + 1)

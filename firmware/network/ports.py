@@ -30,14 +30,16 @@ class NetworkTop(Elaboratable):  # type: ignore[misc]  # Amaranth has no type an
     """Hold ap_start, features_ap_vld and features until ap_ready. Each result_<i> is valid with
     its result_<i>_ap_vld, by ap_done. Element 0 of `features` is in its low bits.
 
-    A network that is `loadable` has three more ports than hls4ml's. memory_request and
+    A network that is `loadable` has four more ports than hls4ml's. memory_request and
     memory_answer reach its weights while ap_rst is high, and memory_alarm reports an upset.
+    memory_available is always 1, which tells the core that this is not a vendor's network.
     """
 
     def __init__(self, network: Network, *, loadable: bool = False) -> None:
         self.network, self.loadable = network, loadable
         self.image: memories.Image = {}  # known once it is elaborated
         self.memory_request = Signal(memories.REQUEST.size)
+        self.memory_available = Signal()
         self.memory_answer = Signal(memories.WORD_BITS)
         self.memory_alarm = Signal()
         self.domain = ClockDomain("sync")
@@ -57,7 +59,7 @@ class NetworkTop(Elaboratable):  # type: ignore[misc]  # Amaranth has no type an
         clocking = [self.domain.clk, self.domain.rst]
         control = [self.ap_start, self.ap_done, self.ap_idle, self.ap_ready]
         data = [self.features, self.features_ap_vld, *self.results, *self.valids]
-        memory = [self.memory_request, self.memory_answer, self.memory_alarm]
+        memory = [self.memory_request, self.memory_available, self.memory_answer, self.memory_alarm]
         return clocking + control + data + (memory if self.loadable else [])
 
     def module(self) -> Module:
@@ -74,6 +76,7 @@ class NetworkTop(Elaboratable):  # type: ignore[misc]  # Amaranth has no type an
             self.image = memories.image_of(places)
             alarms = Cat(checks.ALARMS.get(m, ()))
             m.d.comb += [
+                self.memory_available.eq(1),
                 self.memory_answer.eq(
                     memories.serve(m, memories.REQUEST(self.memory_request), places)
                 ),

@@ -6,18 +6,19 @@ infinities and NaNs never arise.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-from amaranth import C, Cat, Module, Mux, signed
+from amaranth import C, Cat, Module, Mux, Value, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from tridoa.estimator.program import Op
+from tridoa.firmware import links
 from tridoa.firmware.hdl.leading import highest_one
-from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import MULTIPLIER_BITS, Block
+from tridoa.firmware.hdl.staging import MULTIPLIER_BITS, READ_CLOCKS, Block
 from tridoa.firmware.processor.alu_model import (
     BIAS,
     FRACTION_BITS,
@@ -30,6 +31,7 @@ from tridoa.firmware.processor.alu_model import (
 
 SINGLE = data.StructLayout({"fraction": FRACTION_BITS, "exponent": 8, "sign": 1})
 WIDE_EXPONENT = signed(10)
+SEED_LINK = links.table_link(len(SEEDS), SEED_BITS)
 GUARD_BITS = 3
 CUT = MULTIPLIER_BITS - 1  # the unsigned part of a factor that one multiplier takes
 
@@ -46,11 +48,11 @@ def _rounded(p: Pipeline, normal: Any, exponent: Any) -> Any:
     return p.stage(packed + up, len(packed), "rounded")
 
 
-def _limited(p: Pipeline, rounded: Any, sign: Any, zero: Any) -> Any:
-    """The float, within the range."""
-    exponent = rounded[FRACTION_BITS:].as_signed()
-    size = Mux(exponent >= BIAS + RANGE, (BIAS + RANGE) << FRACTION_BITS, rounded)[:31]
-    return p.stage(Mux(zero | (exponent < BIAS - RANGE), 0, Cat(size, sign)), SINGLE, "limited")
+def _limited(rounded: Any, sign: Any, zero: Any, form: Callable[[Any], Any] = Value.cast) -> Any:
+    """The float, within the range, or this `form` of it."""
+    exponent, largest = rounded[FRACTION_BITS:].as_signed(), C(BIAS + RANGE << FRACTION_BITS, 31)
+    sizes = (form(Cat(size, sign)) for size in (largest, rounded[:31]))
+    return Mux(zero | (exponent < BIAS - RANGE), 0, Mux(exponent >= BIAS + RANGE, *sizes))
 
 
 class Alu(Block):
@@ -58,10 +60,12 @@ class Alu(Block):
 
     It starts an operation every clock, on single-precision numbers.
 
-    op      in   Op  the operation
-    a, b    in   32  the factors, with `op`
-    c       in   32  the addend, `addend_clocks` later
-    result  out  32  `latency_clocks` after `op`
+    op      in   Op          the operation
+    a, b    in   32          the factors, with `op`
+    c       in   32          the addend, `addend_clocks` later
+    seeds   out  table link  reads SEEDS
+    result  out  32          `latency_clocks` after `op`
+    parity  out  1           of that
     """
 
     def __init__(self) -> None:
@@ -71,7 +75,9 @@ class Alu(Block):
                 "a": In(SINGLE),
                 "b": In(SINGLE),
                 "c": In(SINGLE),
+                "seeds": Out(SEED_LINK),
                 "result": Out(SINGLE),
+                "parity": Out(1),
             }
         )
         self.module = m = Module()
@@ -91,22 +97,28 @@ class Alu(Block):
         # SELECT and RSQRT go through the adder as sums with nothing.
         takes_b = p.stage((op == Op.SELECT) & a.sign & a.exponent.any())
         takes_seed = p.stage(op == Op.RSQRT)
-        addend = p.stage(Mux(takes_seed, self._seed(p, a), Mux(takes_b, b, self.c)), SINGLE)
+        chosen = p.carry(b, takes_b, self.addend_clocks, "chosen")
+        seed = self._seed(p, a, takes_seed)
+        addend = p.stage(Mux(takes_seed, seed, Mux(takes_b, chosen, self.c)), SINGLE)
         # The two are compared while the product is being limited, which keeps their order.
         below = p.stage(rounded.as_signed() < addend.as_value()[:31])
-        result = self._sum(p, _limited(p, rounded, negative, unused), addend, below | unused)
+        product = p.stage(_limited(rounded, negative, unused), SINGLE)
+        total = self._sum(p, product, addend, below | unused)
+        result = p.stage(_limited(*total), SINGLE)
+        odd = p.stage(_limited(*total, Value.xor), 1)
         self.latency_clocks = p.age(result)
-        m.d.comb += self.result.eq(result)
+        m.d.comb += [self.result.eq(result), self.parity.eq(odd)]
 
     def elaborate(self, platform: Any) -> Module:
         return self.module
 
-    @staticmethod
-    def _seed(p: Pipeline, a: Any) -> Any:
-        seeds = Rom(p.m, "seeds", SEED_BITS, SEEDS)
-        seed = p.fetch(seeds, a.as_value()[SEED_SHIFT : FRACTION_BITS + 1], "seed")
+    def _seed(self, p: Pipeline, a: Any, wanted: Any) -> Any:
+        row = p.stage(a.as_value()[SEED_SHIFT : FRACTION_BITS + 1], name="seed_row")
+        p.m.d.comb += self.seeds.address.eq(row)
+        seed = p.enter(self.seeds.word, p.age(row) + READ_CLOCKS)
         seed_exponent = p.stage(SEED_EXPONENT - ((a.exponent + 1) >> 1), 9)
-        return Cat(C(0, FRACTION_BITS - SEED_BITS), seed, seed_exponent)
+        exponent = p.carry(seed_exponent, wanted, self.addend_clocks, "seed_exponent")
+        return Cat(C(0, FRACTION_BITS - SEED_BITS), seed, exponent)
 
     @staticmethod
     def _product(p: Pipeline, low: Any, high: Any, a: Any, b: Any) -> Any:
@@ -121,7 +133,8 @@ class Alu(Block):
         return _rounded(p, normal, normal_exponent)
 
     @staticmethod
-    def _sum(p: Pipeline, x: Any, y: Any, swap: Any) -> Any:
+    def _sum(p: Pipeline, x: Any, y: Any, swap: Any) -> tuple[Any, Any, Any]:
+        """Its rounded size, its sign, and whether it is zero."""
         large = p.stage(Mux(swap, y, x), SINGLE)
         small = p.stage(Mux(swap, x, y), SINGLE)
         apart = Mux(swap, y.exponent - x.exponent, x.exponent - y.exponent)[:8]
@@ -141,4 +154,4 @@ class Alu(Block):
         normal = p.stage(summed << zeros, len(summed))
         raised = p.stage(large.exponent + 1)
         exponent = p.stage(raised - zeros, WIDE_EXPONENT)
-        return _limited(p, _rounded(p, normal[:-1], exponent), large.sign, ~normal[-1])
+        return _rounded(p, normal[:-1], exponent), large.sign, ~normal[-1]

@@ -29,8 +29,14 @@ class Pace(NamedTuple):
 
     units: int
     period_clocks: int  # between the starts of two sources
-    awaited_clocks: int  # the network's latency: the open RTL's, or the HLS project's if longer
+    prompt_clocks: int  # that the schedule leaves for the network; the open RTL needs no more
+    extra_periods: int  # whole rounds of the units that a source also waits for a vendor's network
     queued: bool  # whether a source asks the network before the last one has read its answers
+
+    @property
+    def awaited_clocks(self) -> int:
+        """The latency that a vendor's network may have."""
+        return self.prompt_clocks + self.extra_periods * self.period_clocks
 
     @property
     def job_slots(self) -> int:
@@ -63,8 +69,11 @@ def of(config: Config, network_clocks: int) -> Pace:
     factors = config.hls.reuse_factor
     project_clocks = allowed_clocks(factors) if isinstance(factors, tuple) else 0
     awaited = max(network_clocks, min(project_clocks, MOST_AWAITED_PERIODS * period))
-    asking = awaited + SOCKET_CLOCKS + OUTPUT_CLOCKS * largest_socket(config).outputs
-    return Pace(units, period, awaited, queued=asking > period)
+    # Whole rounds can be added to a schedule as it runs. Neither network loses over half of one.
+    extra = units * round((awaited - network_clocks) / (units * period))
+    prompt = max(network_clocks, awaited - extra * period)
+    asking = prompt + SOCKET_CLOCKS + OUTPUT_CLOCKS * largest_socket(config).outputs
+    return Pace(units, period, prompt, extra, queued=extra > 0 or asking > period)
 
 
 def largest_socket(config: Config) -> Socket:

@@ -15,13 +15,8 @@ from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, stage
 from tridoa.firmware.processor import microcode
-from tridoa.firmware.processor.schedule import Schedule, asks, listens
+from tridoa.firmware.processor.schedule import Schedule, asks, first_clock, listens
 from tridoa.firmware.processor.unit import OWNER, order_layout
-
-
-def windows(stages: int, units: int) -> int:
-    """Sources that one unit can have at once, rounded up to a power of two."""
-    return 1 << (-(-stages // units) - 1).bit_length()
 
 
 class Dispatcher(Block):
@@ -35,6 +30,7 @@ class Dispatcher(Block):
     table     in   table_bits   its row of the calibration table
     taken     out  1            it starts
     patient   in   1            a job is coming that is worth waiting for
+    prompt    in   1            the network is the open RTL, so sources skip the extra periods
     asked     in   1            the last features have not been taken: pause before the next
     answered  in   1            the network's outputs are there: until then, pause before them
     heard     out  1            a source begins to read those outputs
@@ -46,8 +42,8 @@ class Dispatcher(Block):
 
     def __init__(self, program: Program, plan: Schedule, table_bits: int) -> None:
         self.program, self.plan = program, plan
-        units = plan.budget.units
-        self.windows = windows(plan.stages, units)
+        units = plan.pace.units
+        self.windows = -(-plan.stages // units)  # sources that one unit can have at once
         super().__init__(
             {
                 "waiting": In(1),
@@ -55,6 +51,7 @@ class Dispatcher(Block):
                 "table": In(table_bits),
                 "taken": Out(1),
                 "patient": In(1),
+                "prompt": In(1),
                 "asked": In(1),
                 "answered": In(1),
                 "heard": Out(1),
@@ -65,7 +62,7 @@ class Dispatcher(Block):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        plan, units, period = self.plan, self.plan.budget.units, self.plan.budget.period_clocks
+        plan, units, period = self.plan, self.plan.pace.units, self.plan.pace.period_clocks
         source = data.StructLayout(
             {"window": range(self.windows), "owner": OWNER, "table": len(self.table)}
         )
@@ -79,13 +76,22 @@ class Dispatcher(Block):
         turn = Signal(range(units))
         window = Signal(range(self.windows))
         m.d.comb += self.taken.eq(moving & entering)
+        arriving = [Cat(window, self.owner, self.table), *sources]
         with m.If(moving):
             m.d.sync += [
                 present.eq(Cat(entering, present)),
-                Cat(sources).eq(Cat(window, self.owner, self.table, *sources)),
+                Cat(sources).eq(Cat(arriving)),
                 turn.eq(Mux(turn == units - 1, 0, turn + 1)),
-                window.eq(window + (turn == units - 1)),
             ]
+            with m.If(turn == units - 1):
+                m.d.sync += window.eq(Mux(window == self.windows - 1, 0, window + 1))
+            if extra := plan.pace.extra_periods:
+                # The period in which a source begins to listen has a stage before that, and one
+                # after. With no extra periods between them, the source is in both at once.
+                split = first_clock(listens, self.program, plan) // period
+                with m.If(self.prompt):
+                    m.d.sync += present[split + extra].eq(Cat(entering, present)[split])
+                    m.d.sync += sources[split + extra].eq(arriving[split])
         watch(m, "sources", Cat(present, *sources, turn, window), unless=moving)
 
         code, layout = microcode.assemble(self.program, plan), microcode.layout(plan.stages)
@@ -116,8 +122,7 @@ class Dispatcher(Block):
 
     def _pace(self, m: Module, present: Any) -> tuple[Any, Any]:
         """Whether the next instruction goes ahead, and whether it is a period's first."""
-        period = self.plan.budget.period_clocks
-        timed = list(zip(self.program.steps, self.plan.clocks, strict=True))
+        period = self.plan.pace.period_clocks
         tick = Signal(range(period))
         go = Signal()
         starting = Signal(init=1)
@@ -129,15 +134,16 @@ class Dispatcher(Block):
         watch(m, "tick", tick, step=go, unless=go & (tick == period - 1))
         alarm(m, "starting", starting != (tick == 0))
 
-        def before(kind: Any, name: str) -> Any:
+        def before(kind: Any, name: str, extra: int) -> Any:
             """High while the first such step is next, and has a source to act on."""
-            place, at = divmod(min(clock for step, clock in timed if kind(step)), period)
+            place, at = divmod(first_clock(kind, self.program, self.plan), period)
             flag = Signal(name=name)
             with m.If(go):
-                m.d.sync += flag.eq((tick == at - 1) & present[place])
+                m.d.sync += flag.eq((tick == at - 1) & present[place + extra])
             return flag
 
-        asking, listening = before(asks, "asking"), before(listens, "listening")
+        asking = before(asks, "asking", 0)
+        listening = before(listens, "listening", self.plan.pace.extra_periods)
         working = delay_strobe(m, ~self.patient & present[:-1].any())
         m.d.comb += go.eq(
             ~(

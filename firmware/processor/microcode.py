@@ -7,7 +7,7 @@ from typing import Any
 from amaranth.lib import data
 
 from tridoa.estimator.program import REGISTERS, Op, Operand, Program, Space, Target
-from tridoa.firmware.processor.schedule import WINDOW_REGISTERS, Schedule
+from tridoa.firmware.processor.schedule import WINDOW_REGISTERS, Schedule, first_clock, listens
 
 # A register of the source's window, or else a constant.
 REGISTER = data.StructLayout({"number": range(WINDOW_REGISTERS), "constant": 1})
@@ -22,7 +22,7 @@ IDLE = len(Op)
 
 
 def layout(stages: int) -> Any:
-    """An instruction acts on the source that started `stage` periods ago."""
+    """An instruction acts on the source in `stage`, which moves up one in each period."""
     return data.StructLayout(
         {
             "op": range(IDLE + 1),
@@ -54,8 +54,9 @@ def assemble(program: Program, plan: Schedule) -> list[int]:
 
     timed = list(zip(program.steps, plan.clocks, plan.registers, strict=True))
     lasts = [max(clock for step, clock, _ in timed if step.target == t) for t in Target if t]
-    instruction, period = layout(plan.stages), plan.budget.period_clocks
-    words = [instruction.const({"op": IDLE}).as_bits()] * (plan.budget.units * period)
+    instruction, period = layout(plan.stages), plan.pace.period_clocks
+    listening = first_clock(listens, program, plan)
+    words = [instruction.const({"op": IDLE}).as_bits()] * (plan.pace.units * period)
     for step, clock, register in timed:
         leaving = {
             "field": step.field,
@@ -72,7 +73,7 @@ def assemble(program: Program, plan: Schedule) -> list[int]:
                 "c": {"register": place(step.c), "negated": step.c.negated},
                 "result": LEAVING.const(leaving).as_bits() if leaves else register,
                 "leaves": leaves,
-                "stage": clock // period,
+                "stage": clock // period + plan.pace.extra_periods * (clock >= listening),
             }
         ).as_bits()
     return words

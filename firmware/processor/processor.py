@@ -17,11 +17,12 @@ from tridoa.estimator.program import INTEGER_OFFSET, Space
 from tridoa.firmware import links
 from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.checks import watch
-from tridoa.firmware.hdl.memories import CheckedRam
+from tridoa.firmware.hdl.memories import CheckedRam, Rom
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, stage, write
 from tridoa.firmware.network import module as network_rtl
 from tridoa.firmware.processor import budget, latency, microcode, self_test
+from tridoa.firmware.processor.alu_model import SEED_BITS, SEEDS
 from tridoa.firmware.processor.answer_queue import AnswerQueue
 from tridoa.firmware.processor.dispatcher import Dispatcher
 from tridoa.firmware.processor.interpreter import program_of
@@ -35,9 +36,10 @@ class Processor(Block):
     If the network takes longer than the period between sources, several inferences are in flight.
 
     jobs         in   job link      each source's words of 32 bits, and its calibration band
-    page         in   1             the calibration table's page, as each job is done
+    page         in   1             the calibration table's page, as each job starts
     calibration  out  table link    reads that table's words of 32 bits
     network      out  network link  the ports of an hls4ml top
+    prompt       in   1             that is the open RTL, and not a vendor's
     results      out  result link   each record's fields of 32 bits, with their job's slot
     self_test    in   3             the request for one, and its outcome
     """
@@ -55,23 +57,22 @@ class Processor(Block):
                         data.ArrayLayout(Shape(output.width, output.signed), network.outputs),
                     )
                 ),
+                "prompt": In(1),
                 "results": Out(links.RESULT_LINK),
                 "self_test": In(links.SELF_TEST_LINK),
             }
         )
         program = program_of(config, network)
-        allowed = budget.of(config, network_rtl.latency_clocks(network, config.hls))
-        self.plan = latency.plan(program, network.outputs, allowed)
+        pace = budget.of(config, network_rtl.latency_clocks(network, config.hls))
+        self.plan = latency.plan(program, network.outputs, pace)
         self.dispatcher = Dispatcher(program, self.plan, len(self.jobs.band) + 1)
-        self.units = [
-            Unit(program.constants, self.dispatcher.windows) for _ in range(allowed.units)
-        ]
-        self.queue = AnswerQueue(network.outputs, allowed.job_slots) if allowed.queued else None
+        self.units = [Unit(program.constants, self.dispatcher.windows) for _ in range(pace.units)]
+        self.queue = AnswerQueue(network.outputs, pace.job_slots) if pace.queued else None
         self.tester = self_test.SelfTest(self_test.known_answer(program, network))
         # Whether the inference that the network takes next, and that it ends next, is the test's.
         self.asking_test = Signal(name="asking_test")
         self.answering_test = Signal(name="answering_test")
-        self.latency_clocks = latency.job_clocks(self.plan)
+        self.latency_clocks = latency.job_clocks(self.plan, vendor=True)
         self.patient = latency.is_patient(self.plan, config)
 
     def probes(self) -> dict[str, tuple[Any, Any]]:
@@ -86,9 +87,15 @@ class Processor(Block):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.dispatcher = dispatcher = self.dispatcher
+        m.d.comb += dispatcher.prompt.eq(self.prompt)
         for index, (unit, orders) in enumerate(zip(self.units, dispatcher.orders, strict=True)):
             m.submodules[f"unit_{index}"] = unit
-            wiring.connect(m, orders, unit.orders)
+            # An operand from outside has further to come, and so is sent for a clock sooner.
+            m.d.sync += unit.orders.valid.eq(orders.valid)
+            m.d.comb += unit.orders.payload.eq(stage(m, orders.payload, name=f"order_{index}"))
+            if index % 2 == 0:  # a block RAM has a port for each of two units
+                seeds = Rom(m, f"seeds_{index // 2}", SEED_BITS, SEEDS)
+            m.d.comb += unit.seeds.word.eq(seeds.read(unit.seeds.address, f"seed_{index}"))
         # No two units send a result out in the same clock, nor read from outside.
         leaving = stage(
             m, _either((u.leaving.valid, u.leaving.payload) for u in self.units), LEAVING
@@ -131,27 +138,30 @@ class Processor(Block):
 
     def _jobs(self, m: Module) -> Any:
         """Keep the jobs, and offer the oldest that has not started. Returns their memory."""
-        jobs, dispatcher, slots = self.jobs, self.dispatcher, self.plan.budget.job_slots
+        jobs, dispatcher, slots = self.jobs, self.dispatcher, self.plan.pace.job_slots
+        filling = Signal(range(slots))
         received = Signal(range(links.SLOTS))
         started = Signal(range(links.SLOTS))
         held = Signal(range(slots + 1))
-        arrived, finished = delay_strobe(m, jobs.done), delay_strobe(m, self.results.done)
+        arrived, finished = delay_strobe(m, jobs.start), delay_strobe(m, self.results.done)
         waits = delay_strobe(m, started != received, name="job_waits")
         testing = delay_strobe(m, self.tester.wanted, READ_CLOCKS - 1)  # by the time it is `taken`
         starts = dispatcher.taken & ~testing
         m.d.sync += [
-            received.eq(received + jobs.done),
+            filling.eq(filling + jobs.done),
+            received.eq(received + jobs.start),
             started.eq(started + starts),
             held.eq(held + arrived - finished),
         ]
-        watch(m, "received", received, step=jobs.done)
+        watch(m, "filling", filling, step=jobs.done)
+        watch(m, "received", received, step=jobs.start)
         watch(m, "started", started, step=starts)
         watch(m, "held", held, unless=arrived | finished)
-        m.d.comb += jobs.room.eq(~held[-1] & ~arrived)
+        m.d.sync += jobs.room.eq(~held[-1] & ~arrived & ~jobs.start)
         words = CheckedRam(m, "jobs", 32, slots << len(jobs.word))
-        words.write(Cat(jobs.word, received), jobs.data, jobs.write)
+        words.write(Cat(jobs.word, filling), jobs.data, jobs.write)
         m.submodules.tables = tables = Memory(shape=len(dispatcher.table), depth=slots, init=[])
-        write(m, tables, received, Cat(jobs.band, self.page), jobs.done)
+        write(m, tables, received, Cat(jobs.band, self.page), jobs.start)
         oldest = tables.read_port(domain="comb")
         m.d.comb += [
             oldest.addr.eq(started),
@@ -202,8 +212,9 @@ class Processor(Block):
             Mux(source[0], self.calibration.word, job_word),
             Mux(source[0], self_test.operand(word)[:32], answer_word),
         )
+        outside = p.stage(outside, 32)
         for unit in self.units:
-            m.d.comb += unit.outside.eq(p.at(outside, unit.outside_clocks))
+            m.d.comb += unit.outside.eq(p.at(outside, 1 + unit.outside_clocks))
 
     def _ask(self, m: Module, leaving: Any, is_feature: Any) -> None:
         """Start the network on its last feature, and hold the features until it is ready."""

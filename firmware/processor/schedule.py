@@ -9,16 +9,20 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 from tridoa.base.errors import TridoaError
+from tridoa.estimator.job import LEADING_WORDS
 from tridoa.estimator.program import REGISTERS, Program, Space, Step, Target
 from tridoa.firmware.processor.budget import Pace
 
-RESERVED_EVERY, RESERVED_SHARES = (2, 3), (0, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8)
+# Where a reserve of clocks begins and ends in a unit's round, and its share of the clocks there.
+RESERVES = tuple(product((0, 0.1, 0.2), (0.3, 0.45, 0.55, 0.64, 0.75), (0.25, 0.35, 0.5, 0.7)))
+SHAKES = 4
 # How far urgency outweighs the program's own order, which keeps fewer values alive. The later
 # choices are tried only if the first gives no schedule.
 KEENNESS = (1e6, 4, 1, 0.25, 0)
@@ -32,6 +36,7 @@ class Delays(NamedTuple):
     factor: int  # ... as a or b,
     addend: int  # ... as c,
     network: int  # ... or that needs the network's answer to it.
+    trailing: int  # from a job's start until its last words are written
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,12 @@ class Schedule:
 
     clocks: tuple[int, ...]
     registers: tuple[int, ...]
-    budget: Pace
+    pace: Pace
 
     @property
     def stages(self) -> int:
-        """Periods that a source stays for."""
-        return max(self.clocks) // self.budget.period_clocks + 1
+        """Periods that a source stays for, at most."""
+        return max(self.clocks) // self.pace.period_clocks + 1 + self.pace.extra_periods
 
 
 def asks(step: Step) -> bool:
@@ -56,62 +61,87 @@ def listens(step: Step) -> bool:
     return step.a.space == Space.NETWORK
 
 
+def first_clock(kind: Callable[[Step], bool], program: Program, plan: Schedule) -> int:
+    """Of the steps that `asks` or `listens` picks."""
+    return min(clock for step, clock in zip(program.steps, plan.clocks, strict=True) if kind(step))
+
+
 @cache
-def schedule(program: Program, budget: Pace, delays: Delays) -> Schedule:
-    """The quickest of a few attempts."""
-    steps = program.steps
-    features = [i for i, step in enumerate(steps) if asks(step)]
-    needs: list[dict[int, int]] = []  # for each step: earlier step, clocks to leave after it
-    for step in steps:
-        waits = zip(step.operands[::-1], (delays.addend, delays.factor, delays.factor), strict=True)
-        needs.append({o.number: wait for o, wait in waits if o.space == Space.RESULT})
-        if listens(step):
-            needs[-1] |= dict.fromkeys(features, delays.network)
+def schedule(program: Program, pace: Pace, delays: Delays) -> Schedule:
+    """The quickest of several attempts."""
+    graph = _Graph(program.steps, delays)
+    for keenness in KEENNESS:
+        order = sorted(graph.indices, key=lambda index: index - keenness * graph.urgency[index])
+        attempts = (_place(graph, order, _Slots(pace), *reserve) for reserve in RESERVES)
+        for clocks, slots in sorted(attempts, key=lambda attempt: max(attempt[0])):
+            for _ in range(SHAKES):
+                _shake(graph, clocks, slots)
+            _sink(graph.steps, graph.needs, clocks, slots)
+            plan = Schedule(tuple(clocks), _allocate(graph.steps, clocks), pace)
+            if _fits(plan, graph.steps, delays):
+                return plan
+    raise TridoaError(
+        f"the processor cannot be scheduled round a network of {delays.network} clocks; "
+        "change hls.reuse_factor or core.max_sources"
+    )
 
-    # The network's ports hold one source's features, so none is sent until the last can be.
-    together = {earlier: wait for i in features for earlier, wait in needs[i].items()}
-    for index in features:
-        needs[index] = together
 
-    urgency = [0] * len(steps)  # the longest chain that waits on each step
-    for index in reversed(range(len(steps))):
-        for earlier, wait in needs[index].items():
-            urgency[earlier] = max(urgency[earlier], urgency[index] + wait)
+def _fits(plan: Schedule, steps: list[Step], delays: Delays) -> bool:
+    timed = list(zip(steps, plan.clocks, strict=True))
+    asked = [clock for step, clock in timed if asks(step)]
+    heard = max(clock for step, clock in timed if listens(step))
+    # The network's ports hold one source's features and, but for a queue, one's answers.
+    apart = max(asked) - min(asked) + 2 * delays.factor
+    if not plan.pace.queued:
+        apart = max(apart, heard - max(asked))
+    return (
+        apart < plan.pace.period_clocks
+        and max(plan.registers) < WINDOW_REGISTERS
+        and plan.stages <= plan.pace.most_stages
+    )
 
-    best = None
-    for keenness, every, share in product(KEENNESS, RESERVED_EVERY, RESERVED_SHARES):
-        if best and keenness != KEENNESS[0]:
-            break
-        order = sorted(range(len(steps)), key=lambda index: index - keenness * urgency[index])
-        slots = _Slots(budget)
-        clocks = _place(steps, needs, order, slots, every, share)
-        asked = [clocks[i] for i in features]
-        heard = max(clock for clock, step in zip(clocks, steps, strict=True) if listens(step))
-        # The network's ports hold one source's features and, but for a queue, one's answers.
-        apart = max(asked) - min(asked) + 2 * delays.factor
-        if not budget.queued:
-            apart = max(apart, heard - max(asked))
-        if apart < budget.period_clocks and (best is None or max(clocks) < max(best.clocks)):
-            _sink(steps, needs, clocks, slots)
-            registers = _allocate(steps, clocks)
-            if (
-                max(registers) < WINDOW_REGISTERS
-                and max(clocks) < budget.most_stages * budget.period_clocks
-            ):
-                best = Schedule(tuple(clocks), registers, budget)
-    if best is None:
-        raise TridoaError(
-            f"the processor cannot be scheduled round a network of {delays.network} clocks; "
-            "change hls.reuse_factor or core.max_sources"
-        )
-    return best
+
+class _Graph:
+    """For each step, the steps that it `needs` and `feeds`, with the clocks to leave between."""
+
+    def __init__(self, steps: list[Step], delays: Delays) -> None:
+        self.steps, self.indices = steps, range(len(steps))
+        features = [i for i, step in enumerate(steps) if asks(step)]
+        self.needs: list[dict[int, int]] = []
+        for step in steps:
+            waits = (delays.addend, delays.factor, delays.factor)
+            read = zip(step.operands[::-1], waits, strict=True)
+            self.needs.append({o.number: wait for o, wait in read if o.space == Space.RESULT})
+            if listens(step):
+                self.needs[-1] |= dict.fromkeys(features, delays.network)
+
+        # The network's ports hold one source's features, so none is sent until the last can be.
+        together = {earlier: wait for i in features for earlier, wait in self.needs[i].items()}
+        for index in features:
+            self.needs[index] = together
+
+        self.feeds: list[dict[int, int]] = [{} for _ in steps]
+        self.urgency = [0] * len(steps)  # the longest chain that waits on each step
+        for index in reversed(self.indices):
+            for earlier, wait in self.needs[index].items():
+                self.feeds[earlier][index] = wait
+                self.urgency[earlier] = max(self.urgency[earlier], self.urgency[index] + wait)
+        self.released = [
+            delays.trailing * (step.a.space == Space.JOB and step.a.number >= LEADING_WORDS)
+            for step in steps
+        ]
+
+    def ready(self, index: int, clocks: list[int]) -> int:
+        """The first clock at which a step has its operands."""
+        waits = self.needs[index].items()
+        return max([self.released[index], *(clocks[earlier] + wait for earlier, wait in waits)])
 
 
 class _Slots:
     """The clocks of a unit's round, and of a period for what the units share, that are taken."""
 
-    def __init__(self, budget: Pace) -> None:
-        self.period, self.lap = budget.period_clocks, budget.period_clocks * budget.units
+    def __init__(self, pace: Pace) -> None:
+        self.period, self.lap = pace.period_clocks, pace.period_clocks * pace.units
         self.busy = bytearray(self.lap)
         self.reading, self.writing = bytearray(self.period), bytearray(self.period)
 
@@ -133,32 +163,44 @@ class _Slots:
 
 
 def _place(
-    steps: list[Step],
-    needs: list[dict[int, int]],
-    order: list[int],
-    slots: _Slots,
-    every: int,
-    share: float,
-) -> list[int]:
+    graph: _Graph, order: list[int], slots: _Slots, begin: float, end: float, share: float
+) -> tuple[list[int], _Slots]:
     """Give each step the first free clock, the most urgent first.
 
-    A program begins with steps that could fill every clock, and ends with a thin chain that would
-    then find none free on its second round. So in the first `share` of the round, one clock in
-    `every` is kept for later rounds.
+    A program begins with steps that could fill every clock, and its end would then find none free
+    on its second round. So from `begin` to `end` of the round, a `share` is kept for later rounds.
     """
-    clocks, lap = [0] * len(needs), slots.lap
+    clocks, lap = [0] * len(order), slots.lap
+    reserved = {int(n / share) for n in range(int(begin * lap * share), int(end * lap * share))}
     for index in order:
-        step = steps[index]
-        ready = max((clocks[earlier] + wait for earlier, wait in needs[index].items()), default=0)
+        step, ready = graph.steps[index], graph.ready(index, clocks)
         for clock in range(ready, ready + 2 * lap):
-            kept = clock < share * lap and clock % every == every - 1
-            if not kept and slots.is_free(step, clock):
+            if clock not in reserved and slots.is_free(step, clock):
                 break
         else:
-            raise ValueError(f"{len(steps)} steps do not fit in a round of {lap} clocks")
+            raise ValueError(f"{len(order)} steps do not fit in a round of {lap} clocks")
         clocks[index] = clock
         slots.mark(step, clock, taken=True)
-    return clocks
+    return clocks, slots
+
+
+def _shake(graph: _Graph, clocks: list[int], slots: _Slots) -> None:
+    """Slide every step as late as it can go, and then as early, which closes gaps."""
+
+    def slide(index: int, clock: int, direction: int) -> None:
+        step = graph.steps[index]
+        slots.mark(step, clocks[index], taken=False)
+        while not slots.is_free(step, clock):  # at worst, it comes back to where it was
+            clock += direction
+        clocks[index] = clock
+        slots.mark(step, clock, taken=True)
+
+    last = max(clocks)
+    for index in sorted(graph.indices, key=clocks.__getitem__, reverse=True):
+        waits = graph.feeds[index].items()
+        slide(index, min((clocks[later] - wait for later, wait in waits), default=last), -1)
+    for index in sorted(graph.indices, key=clocks.__getitem__):
+        slide(index, graph.ready(index, clocks), 1)
 
 
 def _sink(steps: list[Step], needs: list[dict[int, int]], clocks: list[int], slots: _Slots) -> None:

@@ -6,17 +6,17 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Fragment, Module, Mux
+from amaranth import Cat, Fragment, Module, Mux, Shape
 from amaranth.lib import data
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from tridoa.firmware import links
-from tridoa.firmware.hdl.checks import alarm, check_parity, parity, with_parity
+from tridoa.firmware.hdl.checks import alarm, check_parity, parity
 from tridoa.firmware.hdl.memories import LoadPort, parity_words
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, ram, write
 from tridoa.firmware.processor import microcode
-from tridoa.firmware.processor.alu import Alu
+from tridoa.firmware.processor.alu import SEED_LINK, Alu
 from tridoa.firmware.processor.schedule import WINDOW_REGISTERS
 
 # Whose an instruction is: the job's in this slot, or else the self-test's.
@@ -39,10 +39,11 @@ def order_layout(windows: int) -> Any:
 class Unit(Block):
     """Carries out one instruction a clock, on any of the sources that have a window of registers.
 
-    orders   in   flow  an instruction, with its source's window and slot
-    outside  in   32    an operand that is in no register, `outside_clocks` after its order
-    leaving  out  flow  a result of 32 bits that is for no register, with its field and slot,
-                        `latency_clocks` after its order
+    orders   in   flow        an instruction, with its source's window and slot
+    outside  in   32          an operand that is in no register, `outside_clocks` after its order
+    seeds    out  table link  reads the first guesses of reciprocal roots
+    leaving  out  flow        a result of 32 bits that is for no register, with its field and slot,
+                              `latency_clocks` after its order
     """
 
     def __init__(self, constants: list[float], windows: int) -> None:
@@ -50,25 +51,25 @@ class Unit(Block):
             {
                 "orders": In(links.flow(order_layout(windows))),
                 "outside": In(32),
+                "seeds": Out(SEED_LINK),
                 "leaving": Out(links.flow(LEAVING)),
             }
         )
         self.module = m = Module()
         m.submodules.alu = alu = Alu()
+        connect(m, alu.seeds, flipped(self.seeds))
         order, instruction = self.orders.payload, self.orders.payload.instruction
         p = Pipeline(m, order, strobes=[self.orders.valid])
 
         # Three copies of the registers give three read ports. The constants follow the windows.
-        base = WINDOW_REGISTERS << len(order.window)
+        base, blocks = WINDOW_REGISTERS * windows, range(windows + 1)
         load = LoadPort(m, "constants", 32, float_words(constants))
         first = [0] * base + parity_words(load.words, 32)
         copies = [ram(m, f"registers_{port}", 33, len(first), first) for port in "abc"]
 
         def fetch(port: int, register: Any, age: int, name: str, used: Any = 1) -> Any:
-            window = Mux(register.constant, 0, order.window)[: len(order.window)]
-            address = p.stage(
-                Cat(register.number, window, register.constant), name=f"{name}_address"
-            )
+            block = Mux(register.constant, windows, order.window)[: Shape.cast(blocks).width]
+            address = p.stage(Cat(register.number, block), name=f"{name}_address")
             address = p.at(address, age + 1)
             if not port:  # the loader writes every copy, and reads this one
                 address = Mux(load.selected, load.address | base, address)
@@ -101,7 +102,7 @@ class Unit(Block):
         place = p.at(Cat(instruction.result, order.window), self.latency_clocks)
         stays, leaves = (p.at(strobe, self.latency_clocks) for strobe in (stays, leaves))
         place = Mux(load.selected, load.address | base, place)
-        word = Mux(load.selected, load.word, with_parity(alu.result))
+        word = Mux(load.selected, load.word, Cat(alu.result, alu.parity))
         for copy in copies:
             write(m, copy, place, word, stays | load.write)
         route = p.at(Cat(instruction.result, order.owner), self.latency_clocks)

@@ -143,13 +143,17 @@ class Accumulator(Block):
         of_imaginary = p.ahead(length)
         longest = p.stage(Mux(of_real > of_imaginary, of_real, of_imaginary))
         needed = p.stage(Mux(blank, 0, longest - fresh))
-        tops = p.stage(sum(power[TOP_SHIFT:] for power in entries(stored)[:CHANNELS]))
-        least = p.stage(Mux(fresh, 0, stored.exponent + (tops >= FULL_TOPS)), EXPONENT_BITS)
+        # The RAM is spread over the chip, so the way from it gets a clock of its own.
+        tops = p.stage(sum(p.stage(power[TOP_SHIFT:]) for power in entries(stored)[:CHANNELS]))
+        before = p.held(stored.exponent, "old_exponent")
+        full = tops.matches(*range(FULL_TOPS, 2 ** len(tops)))  # with no carry chain
+        least = p.stage(Mux(fresh, 0, before + full), EXPONENT_BITS)
         return p.held(Mux(needed > least, needed, least), "exponent", EXPONENT_BITS)
 
     def _factors(self, p: _BinPipeline, exponent: Any, blank: Any, nudge: Any) -> list[Any]:
         factors, guarded = [], signed(FACTOR.width + GUARD_BITS - 1)
-        for axis, part in zip("xyz", self.i.payload, strict=True):
+        parts = p.carry(self.i.payload, p.enter(self.i.valid), p.age(exponent), "parts")
+        for axis, part in zip("xyz", parts, strict=True):
             raised = part << BOOST_BITS + GUARD_BITS
             coarse = p.stage(
                 raised >> (exponent[2:] << 2), signed(guarded.width + 3), f"{axis}_near"

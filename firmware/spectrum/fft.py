@@ -30,7 +30,8 @@ from amaranth.lib.wiring import In, Out
 from tridoa.config import Config
 from tridoa.firmware.formats import log2, word_bits
 from tridoa.firmware.hdl.checks import alarm
-from tridoa.firmware.hdl.staging import Block, delay_flow, delay_strobe, stage
+from tridoa.firmware.hdl.pipeline import Pipeline
+from tridoa.firmware.hdl.staging import Block, delay_strobe, stage
 from tridoa.firmware.links import flow
 from tridoa.firmware.spectrum.butterfly import Butterfly
 from tridoa.firmware.spectrum.twiddle import Twiddle
@@ -82,10 +83,11 @@ class Fft(Block):
         first, *_, last = stages = self.stages.values()
         for before, after in pairwise(stages):
             wiring.connect(m, before.o, after.i)
+        p = Pipeline(m, self.i.payload, strobes=[self.i.valid])
         m.d.comb += [
             first.i.notice.eq(self.i.valid),
             first.i.last.eq(self.i_last),
-            first.i.words.eq(delay_flow(m, self.i.payload, self.i.valid, LEAD_CLOCKS, "windowed")),
+            first.i.words.eq(p.carry(self.i.payload, self.i.valid, LEAD_CLOCKS, "windowed")),
             self.o.valid.eq(delay_strobe(m, last.o.notice, LEAD_CLOCKS)),
             self.o_last.eq(delay_strobe(m, last.o.last, LEAD_CLOCKS)),
             self.o.payload.eq(last.o.words),

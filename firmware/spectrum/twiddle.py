@@ -32,6 +32,7 @@ class Twiddle(Block):
 
     def __init__(self, frame_length: int, *, words: int, bits_in: int, bits_out: int) -> None:
         self.frame_length, self.factors = frame_length, Factors(frame_length, words)
+        self.in_ram = self.factors.quarter_wave.size > LUT_ROM_DEPTH
         super().__init__({"i": In(announced(bits_in)), "o": Out(announced(bits_out))})
 
     def elaborate(self, platform: Any) -> Module:
@@ -39,9 +40,8 @@ class Twiddle(Block):
         p = Pipeline(m, strobes=[self.i.notice, self.i.last])
         p.enter(self.i.words, LEAD_CLOCKS)
         # The count starts so late that the factors need not wait for the words.
-        count = p.enter(
-            Signal(range(self.frame_length), name="count"), LEAD_CLOCKS - READ_CLOCKS - 1
-        )
+        count = Signal(range(self.frame_length))
+        p.enter(count, LEAD_CLOCKS - READ_CLOCKS - 1 - self.in_ram)
         with m.If(p.at(self.i.notice, p.age(count))):
             m.d.sync += count.eq(count + 1)
         alarm(m, "count", p.at(self.i.last & ~count.all()))
@@ -82,7 +82,7 @@ class Twiddle(Block):
         p.enter(angle, p.age(count))
 
         sines = self.factors.quarter_wave.ravel().tolist()
-        rom = len(sines) > LUT_ROM_DEPTH and Rom(m, "quarter_waves", COEFFICIENT_FRACTION, sines)
+        rom = self.in_ram and Rom(m, "quarter_waves", COEFFICIENT_FRACTION, sines)
 
         def sine(name: str, quarters: int, enlarged: Any) -> tuple[Any, Any]:
             """The sine of the angle plus some quarter turns, with its bits inverted if negative."""
@@ -90,7 +90,7 @@ class Twiddle(Block):
             row = Cat(angle[:bits] ^ quadrant[0].replicate(bits), enlarged)
             row = p.stage(row, name=f"{name}_row")
             if rom:
-                size = p.fetch(rom, row, f"{name}_size")
+                size = p.stage(p.fetch(rom, row, f"{name}_size"))
             else:
                 size = p.stage(p.table(f"{name}_size", sines, COEFFICIENT_FRACTION, row))
             negative = p.stage(quadrant[1], name=f"{name}_negative")

@@ -17,7 +17,7 @@ from tridoa.firmware.formats import LANE_BITS, word_bits
 from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
-from tridoa.firmware.hdl.staging import Block, delay_flow
+from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.links import flow
 from tridoa.firmware.spectrum.fft_model import EIGHTHS
 from tridoa.firmware.spectrum.window_model import DROPPED_BITS, HALF, coefficients
@@ -55,8 +55,8 @@ class Window(Block):
         weight = self._weight(p, index)
         low, bits = self.instrument.adc_shift, self.instrument.adc_bits
         for axis, lane, out in zip("xyz", self.i.payload, self.o.payload, strict=True):
-            sample, age = lane[low : low + bits].as_signed(), p.age(weight)
-            sample = p.enter(delay_flow(m, sample, self.i.valid, age, f"{axis}_sample"), age)
+            sample = lane[low : low + bits].as_signed()
+            sample = p.carry(sample, self.i.valid, p.age(weight), f"{axis}_sample")
             product = multiply(p, sample, weight, plus=HALF, name=f"{axis}_windowed")
             m.d.comb += out.eq(product >> DROPPED_BITS)
         m.d.comb += self.o.valid.eq(p.at(self.i.valid, p.age(product)))
@@ -69,7 +69,7 @@ class Window(Block):
         slopes = np.diff(weights)
         slopes = np.column_stack([slopes[:, 0], slopes])
         curves = np.diff(slopes, prepend=slopes[:, :1]).ravel()
-        change = p.fetch(Rom(p.m, "curves", _holding(curves), curves), index, "curve")
+        change = p.stage(p.fetch(Rom(p.m, "curves", _holding(curves), curves), index, "curve"))
         eighth, starting = index[-3:], p.stage(index[:-3] == 0, name="starting")
         for name, values in {"slope": slopes, "weight": weights}.items():
             total, age = Signal(_holding(values), name=name, reset_less=True), p.age(change)

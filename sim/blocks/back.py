@@ -9,6 +9,7 @@ import numpy as np
 from tridoa.estimator.job import JOB_WORDS
 from tridoa.firmware import links
 from tridoa.firmware.bit_exact import Model
+from tridoa.firmware.detection.cells import CellStore
 from tridoa.firmware.detection.integer import IntegerDetector
 from tridoa.firmware.hdl.staging import READ_CLOCKS
 from tridoa.firmware.interface.packetiser import context_layout
@@ -31,7 +32,7 @@ def _frame(testbench: BlockTestbench) -> tuple[Settings, np.ndarray]:
 
 @block_test
 async def block_detection(testbench: BlockTestbench) -> None:
-    """A crowded frame whose sums come with gaps, while the processor often has no room."""
+    """A crowded frame whose even bins come with gaps, while the processor often has no room."""
     settings, counts = _frame(testbench)
     spectra, detector = (
         IntegerSpectra(settings.config, 1),
@@ -53,7 +54,9 @@ async def block_detection(testbench: BlockTestbench) -> None:
         integration_summary=links.SUMMARY.const({"average": 1}).as_bits(),
     )
     words = packed(sums.rows, sums.bits)
-    await testbench.send("integration_written", words[::2] + words[1::2], rest_clocks=1)
+    await testbench.send("integration_written", words[::2], rest_clocks=1)
+    await testbench.tick(CellStore.write_clocks)
+    await testbench.send("integration_written", words[1::2], rest_clocks=1, gaps=False)
     await testbench.tick(Sequencer.latency_clocks - 2)
     testbench.set(integration_start=1)
     await testbench.tick()
@@ -96,10 +99,11 @@ async def block_processor(testbench: BlockTestbench) -> None:
         await testbench.until("room for a job", partial(testbench.get, "jobs_room"), PATIENCE)
         for count, word in enumerate(testbench.rng.permutation(len(job)), 1):
             await testbench.gap()
+            last = count == len(JOB_WORDS)
             testbench.set(jobs_word=word, jobs_data=job[word], jobs_band=band)
-            testbench.set(jobs_write=1, jobs_done=count == len(JOB_WORDS))
+            testbench.set(jobs_write=1, jobs_start=last, jobs_done=last)
             await testbench.tick()
-            testbench.set(jobs_write=0, jobs_done=0)
+            testbench.set(jobs_write=0, jobs_start=0, jobs_done=0)
     total = len(traces["processor"].rows)
     await testbench.until("every result", lambda: len(seen["processor"].words) == total, PATIENCE)
     for name, trace in traces.items():

@@ -64,11 +64,14 @@ class BlockTestbench:
         chance = self.rng.random()
         await self.tick(LONG_GAP_CLOCKS if chance < LONG_GAP_SHARE else int(chance < GAP_SHARE))
 
-    async def send(self, flow: str, words: Iterable[int], rest_clocks: int = 0) -> None:
-        """Feed a stream that cannot be held up, with gaps."""
+    async def send(
+        self, flow: str, words: Iterable[int], rest_clocks: int = 0, *, gaps: bool = True
+    ) -> None:
+        """Feed a stream that cannot be held up."""
         valid, payload = self[f"{flow}_valid"], self[f"{flow}_payload"]
         for word in words:
-            await self.gap()
+            if gaps:
+                await self.gap()
             valid.value, payload.value = 1, word
             await self.tick()
             valid.value = 0

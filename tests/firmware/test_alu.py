@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tridoa.estimator.program import Op
 from tridoa.firmware.processor.alu import Alu
-from tridoa.firmware.processor.alu_model import LARGEST, SMALLEST, model_mac, model_rsqrt
+from tridoa.firmware.processor.alu_model import LARGEST, SEEDS, SMALLEST, model_mac, model_rsqrt
 
 SIZES = st.floats(float(SMALLEST), float(LARGEST), width=32)
 NUMBERS = st.one_of(st.just(0.0), SIZES, SIZES.map(lambda x: -x))
@@ -32,8 +32,16 @@ def assert_hardware_equals_model(ops, operands):
                 context.set(port.as_value(), word)
             await context.tick()
             results.append(context.get(alu.result.as_value()))
+            assert context.get(alu.parity) == results[-1].bit_count() % 2
+
+    async def seeds(context):
+        due = 0
+        async for *_, row in context.tick().sample(alu.seeds.address):
+            context.set(alu.seeds.word, due)
+            due = int(SEEDS[row])
 
     simulator = Simulator(alu)
+    simulator.add_process(seeds)
     simulator.add_clock(1e-8)
     simulator.add_testbench(bench)
     simulator.run()

@@ -54,19 +54,20 @@ def run(records, stall=lambda clock: False, full=lambda clock: False):
     ]
     probes = detector.probes() | {"dropped": (detector.dropped_records, 0), "busy": (link.busy, 0)}
     probes["tags"] = (detector.tags.valid, detector.tags.payload.as_value())
-    probes["band"] = (detector.jobs.done, detector.jobs.band)
+    probes["band"] = (detector.jobs.start, detector.jobs.band)
     state = {"record": 0, "clock": 0, "ended": 0}
 
     async def write(context):
         for number, (settings, *_) in enumerate(records):
             for k in order:
                 while k == order[-1] and context.get(link.busy):
-                    await context.tick()
+                    await context.tick().repeat(2)
+                await context.tick()
                 context.set(link.written.payload.matrix.as_value(), words[number][k])
                 context.set(link.written.payload.bin, k), context.set(link.written.valid, 1)
                 await context.tick()
+                context.set(link.written.valid, 0)
             state.update(record=number, ended=state["clock"])
-            context.set(link.written.valid, 0)
             await context.tick().repeat(Sequencer.latency_clocks - 1)
             context.set(link.summary.average, settings.average), context.set(link.start, 1)
             await context.tick()
@@ -127,7 +128,8 @@ def check(records, events):
 def spare_clocks(settings, seen):
     """By how much the claims for the first job, the next ones and the record exceed the truth."""
     claim, done = clocks(settings.config, settings), [clock for clock, _ in seen["tags"]]
-    took = (done[0], np.median(np.diff(done)), seen["busy"][-1][0] + 1)
+    starts = [clock for clock, _ in seen["band"]]
+    took = (done[0], starts[0], np.median(np.diff(done)), seen["busy"][-1][0] + 1)
     return tuple(np.subtract(claim, took))
 
 
@@ -167,7 +169,7 @@ def test_every_bin_passes_over_masks_and_marks_the_last():
     found = check(records, events)
     assert [sources.bins.tolist() for sources in found[:2]] == [[40, 44, 45, 46], []]
     assert found[0].product.tolist() == [False, True, True, True]
-    assert spare_clocks(records[2][0], events[2])[1] == 0
+    assert spare_clocks(records[2][0], events[2])[2] == 0
     assert min(spare_clocks(records[2][0], events[2])) >= 0
 
 
@@ -198,20 +200,38 @@ def test_peaks_in_consecutive_cells_are_ranked():
     assert [len(sources.bins) for sources in check(records, run(records))] == [8] * 3
 
 
-def test_the_default_core_has_its_first_job_within_600_clocks():
+def test_the_strongest_line_starts_its_job_before_the_scan_unless_it_is_masked():
     tones = [(100.4 + 170 * n, 500) for n in range(8)]
-    records = [record_of(Config(), tones, 5, 1)]
+    masked = Config().replace(detection={"mask_hz": [(3.4e6, 3.7e6)]})
+    records = [record_of(config, [(181, 900), *tones], 5, 1) for config in (masked, Config())]
     events = run(records)
-    check(records, events)
-    assert spare_clocks(records[0][0], events[0]) == (0, 0, 0)
-    claim = clocks(Config(), records[0][0])
-    assert claim.first_job <= 600
-    assert claim.per_source <= 380
+    assert [181 in sources.bins for sources in check(records, events)] == [False, True]
+    assert spare_clocks(records[0][0], events[0]) == (0, 0, 0, 0)
+    assert min(spare_clocks(records[1][0], events[1])) >= 0
+    assert events[1]["band"][0][0] < 100 < events[0]["band"][0][0] < 550
+    assert clocks(Config(), records[0][0]).per_source <= 380
+
+
+def test_a_peak_beside_the_offset_may_outrank_the_strongest_line():
+    config = Config().replace(core={"frame_length": 256}, instrument={"band_hz": (0, 40e6)})
+    records = [record_of(config, [(5, 3000), (60, 500)], 3, 1)]
+    assert check(records, run(records))[0].bins.tolist() == [5, 60]
+
+
+def test_in_long_frames_a_job_starts_with_its_tag():
+    config = Config().replace(core={"frame_length": 8192}, instrument={"band_hz": (2e6, 3e6)})
+    records = [record_of(config, [(230, 900), (280, 500)], 3, 1)]
+    (seen,) = run(records)
+    check(records, [seen])
+    assert [clock for clock, _ in seen["band"]] == [clock for clock, _ in seen["tags"]]
+    assert spare_clocks(records[0][0], seen)[:2] == (0, 0)
 
 
 def test_a_full_packetiser_drops_whole_jobs_and_counts_them():
     config = Config().replace(core={"frame_length": 256})
     records = [record_of(config, [(20, 900), (50, 500), (80, 200)], 3, 1)]
-    (seen,) = run(records, full=lambda clock: clock > 100)
+    (seen,) = run(records, full=lambda clock: True)
+    assert (len(seen["band"]), len(seen["tags"]), len(seen["dropped"])) == (0, 0, 3)
+    (seen,) = run(records, full=lambda clock: clock > 160)
     assert (len(seen["tags"]), len(seen["dropped"])) == (1, 2)
     assert seen["job_builder"][-1][0] < seen["tags"][0][0]

@@ -7,10 +7,12 @@ import pytest
 from amaranth.sim import Simulator
 
 from tridoa import Config, Settings
+from tridoa.estimator.job import LEADING_WORDS
 from tridoa.firmware import timing
 from tridoa.firmware.bit_exact import Model
+from tridoa.firmware.detection.job_builder import JobBuilder
 from tridoa.firmware.network import module as network_rtl
-from tridoa.firmware.processor import budget
+from tridoa.firmware.processor import budget, latency
 from tridoa.firmware.processor.processor import Processor
 from tridoa.hls import estimate
 from tridoa.network.trained import shipped
@@ -20,7 +22,7 @@ from tridoa.sky import synthetic
 NETWORK = shipped().network
 
 
-def solve(config, jobs, table, layers):
+def solve(config, jobs, table, layers, prompt):
     """Each job's words, the clock at which it was complete, and the most inferences in flight.
 
     The network is a dataflow pipeline of `layers`, each a latency and an interval. Like HLS's, it
@@ -32,13 +34,17 @@ def solve(config, jobs, table, layers):
 
     async def feed(context):
         link = processor.jobs
+        context.set(processor.prompt, prompt)
         for job in jobs.view(np.uint32).tolist():
             await context.tick().until(link.room)
             for index, word in enumerate(job):
+                if index == LEADING_WORDS:  # the rest come as late as they may
+                    await context.tick().repeat(JobBuilder.trailing_clocks - len(job) + index)
                 context.set(link.word, index), context.set(link.data, word)
                 context.set(link.write, 1), context.set(link.done, index == len(job) - 1)
+                context.set(link.start, index == LEADING_WORDS - 1)
                 await context.tick()
-            context.set(link.write, 0), context.set(link.done, 0)
+                context.set(link.write, 0), context.set(link.start, 0), context.set(link.done, 0)
 
     async def calibration(context):
         due = 0
@@ -54,9 +60,9 @@ def solve(config, jobs, table, layers):
             *_, start, features = await context.tick().sample(link.start, link.features)
             if start and clock > ready:
                 held, ready, time = features, clock + layers[0][1] - 1, clock
-                for index, (latency, interval) in enumerate(layers):
+                for index, (clocks, interval) in enumerate(layers):
                     time = max(time, free[index])
-                    free[index], time = time + interval, time + latency
+                    free[index], time = time + interval, time + clocks
                 codes = np.array([list(features)]) << 64 - width >> 64 - width
                 due[time] = NETWORK.predict(codes)[0].tolist()
                 flights.append(len(due))
@@ -104,18 +110,19 @@ LONG = {"hls": {"reuse_factor": (460, 460, 460), "multipliers": 8}}
 
 
 @pytest.mark.parametrize(
-    ("tables", "network", "sources", "in_flight"),
+    ("tables", "network", "prompt", "sources", "in_flight"),
     [
-        ({}, open_rtl, 3, 1),
-        ({"core": {"max_sources": 2}}, lambda config: open_rtl(config, 900), 2, 1),
-        (SLOW, project, 3, 2),
-        (LONG, open_rtl, 4, 1),
-        (LONG, lambda config: [(500, 500)] * 3, 7, 3),
+        ({}, open_rtl, True, 3, 1),
+        ({"core": {"max_sources": 2}}, lambda config: open_rtl(config, 900), False, 2, 1),
+        (SLOW, project, False, 3, 2),
+        (LONG, open_rtl, False, 4, 1),
+        (LONG, open_rtl, True, 7, 1),
+        (LONG, lambda config: [(500, 500)] * 3, False, 7, 3),
     ],
-    ids=["open RTL", "late", "HLS project", "early", "late, three in flight"],
+    ids=["open RTL", "late", "HLS project", "early", "no extra periods", "late, three in flight"],
 )
 def test_the_hardware_equals_the_interpreter_and_keeps_its_pace(
-    tables, network, sources, in_flight
+    tables, network, prompt, sources, in_flight
 ):
     rng, config = np.random.default_rng(1), Config().replace(**tables)
     waves = synthetic.draw(rng, sources)
@@ -124,19 +131,20 @@ def test_the_hardware_equals_the_interpreter_and_keeps_its_pace(
     model = Model(settings, NETWORK)
     found = model.sources(counts)[0]
     processor, words, finished, flown = solve(
-        config, found.jobs, settings.calibration_words(), layers
+        config, found.jobs, settings.calibration_words(), layers, prompt
     )
 
     expected = dict(model.processor_traces(found))["processor"].rows[:, 0]
     assert words.ravel().tolist() == expected.tolist()
     assert len(finished) == sources and flown == in_flight
-    period, [(own, _)] = processor.plan.budget.period_clocks, open_rtl(config)
+    period, [(own, _)] = processor.plan.pace.period_clocks, open_rtl(config)
     latencies, intervals = zip(*layers, strict=True)
     late = timing.lateness(config, own, sum(latencies), max(intervals))
     assert all(np.diff(finished) >= period)
     assert finished[-1] - finished[0] <= (sources - 1) * (period + late)
     if not late:
-        assert finished[0] - found.jobs.shape[1] == pytest.approx(processor.latency_clocks, abs=2)
+        claimed = latency.job_clocks(processor.plan, vendor=not prompt)
+        assert finished[0] - LEADING_WORDS == pytest.approx(claimed, abs=2)
 
 
 def test_the_default_core_has_no_queue_and_waits_only_for_its_own_network():

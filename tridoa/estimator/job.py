@@ -25,3 +25,4 @@ JOB_WORDS = (
     "floor_bins",
     *(f"floor_{name}" for name in ENTRIES),
 )
+LEADING_WORDS = JOB_WORDS.index("side_xx")  # the processor may start once it has these

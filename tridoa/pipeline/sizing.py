@@ -49,8 +49,9 @@ def for_network(network: Network, config: Config) -> Sizing:
     """
     hls, budget = config.hls, config.budget
     limits = (budget.latency_clocks, budget.dsp, budget.lut, budget.bram36)
+    usual = hls.model_copy(update={"multipliers": _usual_lanes(network, hls)})
     if all(limit is None for limit in limits):
-        return Sizing(hls)
+        return Sizing(usual)
     if hls.reuse_factor or hls.strategy == "latency":
         given = "reuse_factor" if hls.reuse_factor else "strategy"
         return Sizing(hls, f"The {given} is as given. Leave it out to have the budget choose it.")
@@ -61,10 +62,15 @@ def for_network(network: Network, config: Config) -> Sizing:
         every = _open_designs(network, hls, Budget(latency_clocks=0))
         raise TridoaError(_nearest(budget, projects, [*every]))
     if not project.settings and not own.settings:
-        return Sizing(hls)
+        return Sizing(usual)
     lanes = {"multipliers": own.figures.multipliers}
     chosen = Hls.model_validate(hls.model_dump() | project.settings | lanes)
     return Sizing(chosen, f"To meet the budget, {_in_words(chosen, network)}")
+
+
+def _usual_lanes(network: Network, hls: Hls) -> int:
+    """Outside the core, the open RTL is to be as quick as the usual HLS project."""
+    return open_rtl.multipliers(network, hls, ALLOWANCE_CLOCKS)
 
 
 def for_core(config: Config, outline: Network) -> Config:
@@ -98,7 +104,8 @@ def _hastened(config: Config, outline: Network, chosen: Config, limit: int) -> C
         clocks = first_record_clocks(chosen, own)
         if clocks <= limit:
             return chosen
-        awaited = processor.of(chosen.tuned, own).awaited_clocks
+        factors = reuse.reuse_factors(estimate.matrices(outline), chosen.hls)
+        awaited = max(own, reuse.allowed_clocks(factors))
         faster = _smallest_core(config, outline, max(awaited - (clocks - limit), fastest))
         if faster is None or awaited <= fastest:
             raise TridoaError(
@@ -258,7 +265,7 @@ def _open_designs(network: Network, hls: Hls, budget: Budget) -> Iterator[_Desig
             dsp = sum(layer.outputs * slices for layer, slices in gains.items())
         return _Design(settings, Figures(multipliers=lanes, dsp=dsp, latency_clocks=clocks))
 
-    usual = open_rtl.multipliers(network, hls)
+    usual = _usual_lanes(network, hls)
     if hls.multipliers is not None or budget.latency_clocks is None:
         yield design(usual, {})
     if hls.multipliers is None:

@@ -39,7 +39,7 @@ def build(board: Board, sources: BoardFiles, folder: Path, seed: int = 1) -> Non
         command = [*route.NEXTPNR, *board.nextpnr_device, "--json", ecp5.NETLIST]
         command += ["--lpf", CONSTRAINTS, "--textcfg", _ROUTED, "--seed", str(seed)]
         command += ["--timing-allow-fail", "--report", _TIMING, "--detailed-timing-report"]
-        command += ["--placer-heap-timingweight", "25"]
+        command += route.PLACEMENT
         _run("nextpnr", command, work, folder / route.LOG)
 
         timing = json.loads((work / _TIMING).read_bytes())
