@@ -41,7 +41,7 @@ def build_id(config: Config, network: Network, first: Settings) -> int:
 
 
 def identifiers(config: Config, network: Network, first: Settings) -> dict[str, int]:
-    """`build_id`, and `design_id`, which is the same whatever weights the core starts with."""
+    """`build_id`, and `design_id`, which is the same whatever weights and tables it starts with."""
     folder = _generated(config, network, first)
     return {name: int((folder / name).read_text()) for name in _BLANKS}
 
@@ -99,8 +99,9 @@ def _generated(config: Config, network: Network, first: Settings) -> Path:
         block = design(config, network, first, _BLANKS)
         core = _with_optional_memory_ports(writer.convert(block, TOP))
         texts = {f"{TOP}.v": core} | network_rtl.sources(network, config.hls, loadable=True)
+        untabled = re.sub(r"( pages \[0:\d+\];).*?(?=\balways\b)", r"\1", core, flags=re.S)
         unweighted = {
-            "core": re.sub(r"known_answer = .*", "", core),
+            "core": re.sub(r"known_answer = .*", "", untabled),
             "network": str(loading.tag(network, config.hls)),
         }
         for name, digested in {"build_id": dict(texts), "design_id": unweighted}.items():

@@ -47,7 +47,7 @@ class Design(Block):
             clock_hz=clock_hz, sample_rate_hz=instrument.sample_rate_hz, slots=slots
         )
         self.tones, self.crossing, self.injector = (
-            Tones(instrument),
+            Tones(config),
             Adc(instrument),
             SampleInjector(),
         )

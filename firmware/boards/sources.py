@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tridoa.config import Config
 from tridoa.firmware import timing, verilog
-from tridoa.firmware.boards import design, ecp5
+from tridoa.firmware.boards import design, ecp5, tones
 from tridoa.firmware.boards.board import Board
 from tridoa.firmware.boards.protocol import BAUD
 from tridoa.firmware.hdl import writer
@@ -15,6 +15,7 @@ from tridoa.firmware.hdl.memories import Image
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network import module as network_rtl
 from tridoa.network.integer import Network
+from tridoa.sky.model import model_of
 
 CONSTRAINTS = "tridoa.lpf"
 HEADROOM = 1.01  # of the core's clock over the ADC's, which comes from another crystal
@@ -25,8 +26,8 @@ FEWEST_SLOTS = 256
 class BoardCore:
     """The core that a board gets for a configuration.
 
-    It starts with the default settings, as the host loads the real ones. So its identifier follows
-    only what cannot be loaded, and one bitstream serves every band, antenna file and slower ADC.
+    It starts with the default settings and the calibration of the built-in tones, as the host loads
+    the real ones. So one bitstream serves every band, antenna file and slower ADC.
     """
 
     def __init__(self, config: Config, network: Network) -> None:
@@ -38,6 +39,9 @@ class BoardCore:
         )
         self.config = plain.replace(instrument={"patterns": config.instrument.patterns})
         self.first = replace(Settings.of(plain), config=self.config)
+        if model_of(config.instrument).has_pattern:
+            own = Settings.for_host(tones.config_for(config))
+            self.first = replace(self.first, band=own.band, calibration=own.calibration)
 
     @cached_property
     def build_id(self) -> int:
@@ -87,6 +91,8 @@ def _slots(board: Board, config: Config) -> int:
     """An integration's records leave the core much faster than the board, so all must fit."""
     length = config.core.frame_length
     every_bin = length // 2 if length <= board.roomy_frame else 0
+    if model_of(config.instrument).has_pattern:  # whose network needs the block RAM
+        every_bin //= 2
     return max(every_bin, 1 << int(config.core.max_sources).bit_length(), FEWEST_SLOTS)
 
 

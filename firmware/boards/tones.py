@@ -1,7 +1,8 @@
-"""The built-in source: tones from known directions, as ideal antennas see them, and noise."""
+"""The built-in source: tones from known directions, as the core's antennas see them, and noise."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +10,15 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from tridoa.config.instrument import Instrument
+from tridoa.config import Config
 from tridoa.firmware import links
 from tridoa.firmware.formats import CHANNELS
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, ram
 from tridoa.sky import synthetic
 from tridoa.sky.geometry import unit_vector
+from tridoa.sky.model import model_of
+from tridoa.sky.receiver import Receiver
 
 
 class Tone(NamedTuple):
@@ -37,20 +40,41 @@ AMPLITUDE = 0.1  # of each, as a share of full scale
 NOISE_TAPS = (89, 51)  # of a shift register of maximal length
 
 
-def period(adc_bits: int) -> NDArray[np.int64]:
-    """One period's counts (PERIOD, 3), with no noise."""
+def config_for(config: Config) -> Config:
+    """The tones have passed through any pattern, but through none of the user's receiver."""
+    instrument, model = config.instrument, model_of(config.instrument)
+    kept = instrument.model_dump(include={"sample_rate_hz", "adc_bits", "adc_shift"})
+    if model.has_pattern:
+        own = {"offset_hz", "patterns", "hemisphere", "min_elevation_deg"}
+        kept |= instrument.model_dump(include=own)
+        kept |= {"band_hz": model.band_hz, "ground_known": True}
+    first_hz = kept.get("offset_hz", 0) + TONES[0].cycles / PERIOD * instrument.sample_rate_hz
+    return Config(core=config.core, hls=config.hls).replace(
+        instrument=kept,
+        detection=config.detection.model_dump(exclude={"mask_hz"}),
+        tuner={"decimation": config.tuner.decimation, "centre_hz": first_hz},
+    )
+
+
+def period(config: Config) -> NDArray[np.int64]:
+    """One period's counts (PERIOD, 3), with no noise. A pattern passes only those in its band."""
     cycles, azimuth_deg, elevation_deg, ratio = np.array(TONES).T
-    rng = np.random.default_rng(0)
+    rng, receiver = np.random.default_rng(0), Receiver.of(config_for(config))
+    band = receiver.band_cycles if receiver.response else (0, 1)
+    frequency = np.clip(cycles / PERIOD, *band)
     waves = synthetic.draw(
         rng,
         1,
         len(TONES),
         toward=unit_vector(azimuth_deg, elevation_deg)[None],
-        frequency_cycles=cycles[None] / PERIOD,
-        amplitude=AMPLITUDE * 2 ** (adc_bits - 1),
+        frequency_cycles=frequency[None],
+        amplitude=AMPLITUDE * 2 ** (config.instrument.adc_bits - 1),
         axial_ratio=ratio[None],
     )
-    return np.asarray(np.rint(synthetic.render(rng, waves, PERIOD)[0]), np.int64)
+    gain = np.sqrt(synthetic.power(waves) / synthetic.power(waves, receiver.response))
+    waves = replace(waves, amplitude=waves.amplitude * gain * (frequency == cycles / PERIOD))
+    volts = synthetic.render(rng, waves, PERIOD, response=receiver.response)[0]
+    return np.asarray(np.rint(volts), np.int64)
 
 
 class Tones(Block):
@@ -62,14 +86,15 @@ class Tones(Block):
     samples  out  3 x 16 + 2  a flow, with no marks set
     """
 
-    def __init__(self, instrument: Instrument) -> None:
-        self.bits, self.shift = instrument.adc_bits, instrument.adc_shift
+    def __init__(self, config: Config) -> None:
+        self.bits, self.shift = config.instrument.adc_bits, config.instrument.adc_shift
+        self.counts = period(config)
         super().__init__({"tick": In(1), "samples": Out(links.flow(links.SAMPLE))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         bits, noise_bits = self.bits, max(self.bits - 8, 4)
-        words = (period(bits) % 2**bits) @ (1 << bits * np.arange(CHANNELS))
+        words = (self.counts % 2**bits) @ (1 << bits * np.arange(CHANNELS))
         table = ram(m, "period", CHANNELS * bits, PERIOD, map(int, words))
         index = Signal(range(PERIOD))
         length, tap = NOISE_TAPS

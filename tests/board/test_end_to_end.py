@@ -15,7 +15,7 @@ import h5netcdf
 import numpy as np
 import pytest
 
-from tridoa import Antennas, Config, Settings, cli
+from tridoa import Antennas, Config, Settings, cli, examples
 from tridoa.engines.locator import Locator
 from tridoa.firmware.boards import tones
 from tridoa.firmware.boards.board import Board
@@ -370,3 +370,27 @@ def test_listen_for_a_time_into_netcdf_and_never_over_it(board, capsys):
     assert cli.main(command) == 1 and "exists" in capsys.readouterr().err
     with h5netcdf.File("a.nc") as file:
         assert "BUILT-IN" in file.attrs["source"] and file["built_in"][:].sum() == written
+
+
+def test_a_spacecraft_finds_the_tones_that_come_through_its_pattern(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("tridoa.toml").write_text(f"[core]\nframe_length = {FRAME}\n")
+    run = examples.FOLDERS["spacecraft"]
+    build = ["--build", str(run), "--config", "tridoa.toml"]
+    networks = trained.of_run(run)
+    config = networks.configured(CONFIG)
+    board = SimulatedBoard(Board.named("ulx3s"), config, networks.network, tmp_path, FAST_BAUD)
+    board.power_up()
+    try:
+        assert f"{board.leds:08b}" == "11110100"
+        with Listening(board, *build, "--average", "64") as listening:
+            listening.more(16)
+            said = listening.finish()
+        rows, expected = locate(board, tones.period(config).astype(np.int16), *build)
+    finally:
+        board.power_down()
+    assert rows == expected and len(rows) >= len(tones.TONES)
+    heard = len(read("live.csv"))
+    assert totals(said) == [heard, heard, 0]
+    errors_deg = [float(error) for error in re.findall(r"([\d.]+) degrees RMS off", said)]
+    assert len(errors_deg) == len(tones.TONES) and max(errors_deg) < 0.5

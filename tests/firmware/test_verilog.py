@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -120,3 +121,11 @@ def test_the_identifier_follows_the_design_and_not_its_comments(tmp_path):
     assert identifier_after("firmware/core.py", heading, f"# A note.\n{heading}New. ") == identifier
     width = "adc_bits: int = Field(default="
     assert identifier_after("config/instrument.py", f"{width}14", f"{width}13") != identifier
+
+
+def test_the_design_is_the_same_whatever_tables_the_core_starts_with():
+    network = shipped().network
+    first = verilog.first_settings(SMALL, network)
+    other = replace(first, calibration=first.calibration * 2, masked=~first.masked)
+    ours, theirs = (verilog.identifiers(SMALL, network, each) for each in (first, other))
+    assert ours["build_id"] != theirs["build_id"] and ours["design_id"] == theirs["design_id"]

@@ -39,7 +39,8 @@ def main(args: argparse.Namespace) -> None:
     Manifest(output, FOLDER).check([FOLDER])
     sources.pll_for(board, config)  # which can refuse, and so comes before the training
     pipeline.hls(config, output)
-    made = sources.of(board, config, trained.of_run(output).network)
+    networks = trained.of_run(output)
+    made = sources.of(board, networks.configured(config), networks.network)
     key = digest(*made.texts.values(), route.tools(), str(args.seed))
     build = partial(bitstream.build, board, made, seed=args.seed)
     folder = RunFolder(config, output).write_folder(FOLDER, FOLDER, key, build)

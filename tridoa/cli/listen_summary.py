@@ -16,7 +16,6 @@ from tridoa.link.listener import Listener
 from tridoa.results.columns import Block, Column
 from tridoa.results.rows import ROWS, Rows
 from tridoa.sky.geometry import axis_error_deg, unit_vector
-from tridoa.sky.model import model_of
 from tridoa.survey.summary import Counts
 from tridoa.survey.wording import hertz
 
@@ -35,7 +34,8 @@ class Summary:
         self.layout = BUILT_IN if self.built_in else ROWS
         self.counts, self.seconds, self.strongest = Counts(), 0.0, ""
         cycles, azimuth_deg, elevation_deg, _ = np.array(tones.TONES).T
-        self.tone_hz = cycles / tones.PERIOD * self.config.instrument.sample_rate_hz
+        instrument = self.config.instrument
+        self.tone_hz = instrument.offset_hz + cycles / tones.PERIOD * instrument.sample_rate_hz
         self.toward = unit_vector(azimuth_deg, elevation_deg)
         self.seen, self.squares = np.zeros((2, len(cycles)))
 
@@ -114,9 +114,7 @@ class Summary:
         for tone, hz, seen, squares in zip(
             tones.TONES, self.tone_hz, self.seen, self.squares, strict=True
         ):
-            if (
-                seen and not model_of(self.config.instrument).has_pattern
-            ):  # the tones are of ideal antennas
+            if seen:
                 lines.append(
                     f"built-in tone at {hertz(hz)}, from az {tone.azimuth_deg:g}, el "
                     f"{tone.elevation_deg:g}: {np.sqrt(squares / seen):.3f} degrees RMS off"

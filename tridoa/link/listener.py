@@ -22,7 +22,6 @@ from tridoa.link.line import LineDown, Restarted
 from tridoa.link.remote import WRAP, Remote
 from tridoa.network.integer import Network
 from tridoa.results.rows import Rows
-from tridoa.sky.model import model_of
 
 # The rest of the line's time goes on requests, and on USB's delays.
 RECORDS_PER_S = 0.6 * protocol.BAUD / protocol.BITS_PER_BYTE / RECORD.itemsize
@@ -62,8 +61,8 @@ class Listener:
         self.remote = Remote(port, settings, network, patience_s)
         try:
             self.source = self._choose(source, config)
-            if self.source is Source.TONES and not model_of(config.instrument).has_pattern:
-                settings = Settings.for_host(_for_tones(config))
+            if self.source is Source.TONES:
+                settings = Settings.for_host(tones.config_for(config))
             self.settings = replace(settings, average=self._average(settings))
             self.losses = Losses()
             self._origin_s = self._start()
@@ -192,14 +191,3 @@ class Listener:
                 *(for_line, average),
             )
         return average
-
-
-def _for_tones(config: Config) -> Config:
-    """The tones have passed through none of the user's receiver, and lie where they lie."""
-    kept = config.instrument.model_dump(include={"sample_rate_hz", "adc_bits", "adc_shift"})
-    first_hz = tones.TONES[0].cycles / tones.PERIOD * config.instrument.sample_rate_hz
-    return Config(core=config.core, hls=config.hls).replace(
-        instrument=kept,
-        detection=config.detection.model_dump(exclude={"mask_hz"}),
-        tuner={"decimation": config.tuner.decimation, "centre_hz": first_hz},
-    )
