@@ -76,7 +76,7 @@ class Packetiser(Block):
     m_axis            out  32            AXI4-Stream
     """
 
-    latency_clocks = 8
+    latency_clocks = 7
 
     def __init__(self, tuning_bits: int = 0) -> None:
         super().__init__(
@@ -106,7 +106,7 @@ class Packetiser(Block):
         write(m, contexts, self.issued, Cat(self.common, tags.payload, odd), tags.valid)
         m.d.sync += tags.full.eq((self.issued ^ sent) == SLOTS)
         fields = CheckedRam(m, "fields", 32, SLOTS << len(self.results.field))
-        first, astray = self._fill(m, fields)
+        first, filled, astray = self._fill(m, fields)
         faults = self._faults(m, beat, sent == first)
 
         line = Pipeline(m, beat, sent)
@@ -114,15 +114,17 @@ class Packetiser(Block):
         closing = Signal()
         closed = Signal()  # whether the last record to be fetched ends its packet
         ending = line.enter(Signal(name="ending"))  # the beat is a record's last
-        within = Signal()  # it is not a record's first
+        midway = Signal()  # it is not a record's first
         field = line.enter(Signal.like(self.results.field, name="field"))  # that the beat needs
         following = [STORED.index(name) if name in STORED else 0 for name in BEATS[1:]]
         with m.If(fetching):
             m.d.sync += field.eq(lookup(following, len(field), beat))
             m.d.sync += [beat.eq(Mux(ending, 0, beat + 1)), sent.eq(sent + ending)]
-            m.d.sync += [ending.eq(beat == len(BEATS) - 2), within.eq(~ending)]
+            m.d.sync += [ending.eq(beat == len(BEATS) - 2), midway.eq(~ending)]
             with m.If(ending):
                 m.d.sync += closed.eq(closing)
+        alone = stage(m, (sent + 1)[: len(sent)] == self.finished)  # settles before the last beat
+        pending = delay_strobe(m, filled | Mux(fetching & ending, ~alone, sent != self.finished))
         port = contexts.read_port()
         m.d.comb += port.addr.eq(sent)
         slot = kept(line.enter(port.data, 1))
@@ -145,27 +147,27 @@ class Packetiser(Block):
         # These faults show only once a record's status has gone, so they spoil its checksum.
         damaged = check_parity(m, "context", slot, line.at(fetching, line.age(slot)))
         spoilt = Signal()
-        late = self.faults.any() & ~faults.any() & within
-        m.d.sync += spoilt.eq(
-            spoilt & ~(arriving & is_last) | damaged | fields.alarm | astray | late
-        )
-        alarm(m, "beat", (ending != (beat == len(BEATS) - 1)) | (within != beat.any()))
+        late = self.faults.any() & ~faults.any() & midway
+        # One that finds no record to spoil must not wait for the first after a stop.
+        under_way = Cat(pending, *(line.at(fetching, 1 + n) for n in range(line.age(whole))))
+        over = arriving & is_last | self.stopped & ~under_way.any()
+        m.d.sync += spoilt.eq(spoilt & ~over | damaged | fields.alarm | astray | late)
+        alarm(m, "beat", (ending != (beat == len(BEATS) - 1)) | (midway != beat.any()))
         watch(m, "sent", sent, step=fetching & ending)
 
         word = Mux(is_last, ~total ^ spoilt, whole)[:32]
         room = self._send(m, word, arriving, fetching, closed)
-        alone = stage(m, (sent + 1)[: len(sent)] == self.finished)  # settles before the last beat
-        waiting = delay_strobe(m, Mux(fetching & ending, ~alone, sent != self.finished))
         may_end = self._packets(m, closing, alone, slot, fetching, ending)
         may_begin = stage(m, ~self.packets.paused | self.packets.flush)
-        allowed = room & (~ending | may_end) & (within | may_begin)
-        m.d.comb += fetching.eq(waiting & allowed)
+        allowed = room & (~ending | may_end) & (midway | may_begin)
+        m.d.comb += fetching.eq(pending & allowed)
         return m
 
-    def _fill(self, m: Module, fields: CheckedRam) -> tuple[Any, Any]:
+    def _fill(self, m: Module, fields: CheckedRam) -> tuple[Any, Any, Any]:
         """Count slots, and store the results. A stop gives up the slots that are not yet filled.
 
-        Returns the slot of the first job since a stop, and the alarm for a job done out of turn.
+        Returns the slot of the first job since a stop, a strobe as `finished` steps, and the alarm
+        for a job done out of turn.
         """
         results, first = self.results, Signal(COUNT, name="first_slot")
         slot = stage(m, results.slot + first, results.slot.shape())
@@ -180,7 +182,8 @@ class Packetiser(Block):
             m.d.sync += self.finished.eq(self.finished + 1)
         watch(m, "issued", self.issued, step=self.tags.valid, unless=self.stopped)
         watch(m, "finished", self.finished, step=done & awaited, unless=self.stopped)
-        return first, alarm(m, "turn", done & ~(awaited & (slot == self.finished[:-1])))
+        astray = alarm(m, "turn", done & ~(awaited & (slot == self.finished[:-1])))
+        return first, done & awaited & ~self.stopped, astray
 
     def _faults(self, m: Module, beat: Any, renewed: Any) -> Any:
         """Those of the record in hand. A stop clears the core's, but not for older records."""

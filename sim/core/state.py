@@ -46,12 +46,12 @@ async def counters(core: Checker) -> None:
     marks = np.full(len(counts), Flag.CLIPPED, np.uint8)
     frames = [("timestamper", "frames"), ("spectrum.sequencer", "frames")]
     start, runs = 2**31 - 2, []
-    for preloaded in ([], frames + [("control", name) for name in COUNTERS]):
+    for first in (0, start):  # the two runs are alike to the clock
         await core.reset()
         await core.load(settings)
         await core.committed()
-        for counter in preloaded:
-            await _preload(core, *counter, start)
+        for counter in frames + [("control", name) for name in COUNTERS]:
+            await _preload(core, *counter, first)
         stalls = [1, len(counts) + core.drain_clocks(settings)]
         playback = await core.play(settings, counts, marks, 0, [0, 9], stalls)
         runs.append((playback.records, {name: await core.read(name) for name in COUNTERS}))

@@ -99,7 +99,8 @@ DESIGNS = {
             "record_keeps_its_slot": TiedWire("packetiser", "tags_valid", "1'b1", is_input=True),
         },
         f"-DCOMMON_BITS={context_layout(0).size} -DBEATS={len(BEATS)}",
-        "sent beat part_taken asked queued taken count fetching_d? half_full closed dropped",
+        "sent beat part_taken asked queued taken count fetching_d? half_full closed dropped "
+        "ending midway pending",
     ),
 }
 
@@ -133,7 +134,8 @@ class Prover:
         """Whether all its rules hold in every run."""
         self._compile([*self.design.faults, *["lemma_*"] * bool(self.design.inner)], fault)
         if not self.design.inner:
-            return "Property proved" in self._abc("pdr")
+            # With abstraction, as it can otherwise lose itself in counters that do not matter.
+            return "Property proved" in self._abc("pdr -t")
         based = "No output asserted in" in self._abc(f"bmc3 -F {INDUCTION_CLOCKS}")
         step = self._abc(f"orpos; ind -F {INDUCTION_CLOCKS}")
         return based and "Networks are equivalent" in step

@@ -16,7 +16,7 @@ module proof (
     wire [4:0] beat, part_taken;
     wire [3:0] asked, queued, taken;
     wire [15:0] count;
-    wire fetching_d1, fetching_d2, fetching_d3, half_full, closed, dropped;
+    wire fetching_d1, fetching_d2, fetching_d3, half_full, closed, dropped, ending, midway, pending;
     packetiser dut (.*);
 
     reg just_issued = 0, just_done = 0, timed = 0, packed_up = 0;
@@ -54,6 +54,7 @@ module proof (
         lemma_slots: assert (reserved <= SLOTS && ready <= reserved && (ready || !beat));
         lemma_queue: assert (ahead == fetched + m_axis_tvalid && fetched == 5'(waiting) + under_way);
         lemma_beats: assert (beat <= LAST && part <= LAST && leaving <= 1 && !dropped);
+        lemma_flags: assert (ending == (beat == LAST) && midway == (beat != 0) && (ready || !pending));
         lemma_place: assert (part_taken == (!m_axis_tvalid ? part : part == LAST ? 0 : part + 1));
         lemma_room: assert (fetched <= 8 + half_full);
         lemma_packet: assert (packed_up || count == 1 && (closed || sent == left));

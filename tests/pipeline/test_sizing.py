@@ -44,7 +44,7 @@ def test_no_design_that_is_in_time_has_fewer_multipliers(every_project, clocks):
 
 
 def test_an_area_alone_changes_only_a_design_that_misses_it(every_project):
-    assert chosen() == chosen(dsp=110, lut=26_600) == (Hls(), "")
+    assert chosen() == chosen(dsp=110, lut=26_600) == (Hls(multipliers=8), "")
     hls, _ = chosen(dsp=6)
     fastest = min(each.latency_clocks for each in every_project if each.dsp <= 6)
     assert estimate.of(NETWORK, hls).latency_clocks == fastest and hls.multipliers <= 6

@@ -71,7 +71,8 @@ async def junk_in_every_memory(dut):
     async def same_as(expected, passes):
         expected = expected.copy()
         records.set_sample_time(expected, records.sample_time(expected) + passes * samples)
-        assert len(expected) and (await play()).tolist() == expected.view("<u4").tolist()
+        assert len(expected)
+        np.testing.assert_array_equal(await play(), expected.view("<u4"))
 
     assert not STATUS["valid"].of((await play())[1 :: len(records.FIELDS)]).any()
     assert await call("tridoa_ready", POLLS) == FAULT
