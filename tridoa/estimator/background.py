@@ -44,10 +44,8 @@ class Background:
 
     def flag_lines(self, rows: Rows, config: Config) -> None:
         """Flag the rows that are about as strong as a line here, with powers in the same counts."""
-        from scipy.ndimage import maximum_filter1d
-
         # A row sums three bins, and its line may have drifted by one.
-        power = maximum_filter1d(np.convolve(self.lines, np.ones(3))[1:-1], 3)
+        power = _around(np.convolve(self.lines, np.ones(3))[1:-1], 1).max(1)
         full_scale = window.peak().power_gain * config.tuned.instrument.rails[1] ** 2 / 2
         known = power[bins_of(rows, config).clip(max=len(power) - 1)] / full_scale
         own = 10 ** ((rows["power_dbfs"] - STRONGER_DB) / 10) < known
@@ -78,12 +76,10 @@ class Background:
     @classmethod
     def of_mean(cls, mean: Floats, frames: int) -> Background:
         """From each bin's matrix (bins, 9), averaged over this many frames."""
-        from scipy.ndimage import binary_dilation, median_filter
-
         power = mean[:, :3].sum(1)
-        usual = median_filter(power, 2 * REACH + 1, mode="nearest")
+        usual = np.sort(_around(power, REACH))[:, REACH]
         line = power > usual * (1.05 + LINE_SIGMAS / np.sqrt(frames))
-        kept = ~binary_dilation(line, iterations=window.TERMS)
+        kept = np.asarray(~_around(line, window.TERMS).any(1))
         kept[0] = False
         # A sky that falls steeply with frequency would be smeared by a wide window at low bins.
         bins = np.arange(len(mean))
@@ -95,6 +91,11 @@ class Background:
         blur = np.abs(near - matrix).max(1) / level - LINE_SIGMAS / np.sqrt(frames * near_count)
         error = np.hypot(1 / np.sqrt(frames * count), np.clip(blur, 0, 1))
         return cls(matrix, error, lines=power * line)
+
+
+def _around(values: NDArray[Any], reach: int) -> NDArray[Any]:
+    """Each value with its neighbours. To import SciPy's filters would outlast a short search."""
+    return np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
 
 
 def _smoothed(mean: Floats, kept: NDArray[np.bool_], reach: NDArray[Any]) -> tuple[Floats, Floats]:

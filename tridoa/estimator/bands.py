@@ -103,8 +103,9 @@ class _Curves:
         count = config.core.frame_length // 2
         every_hz = config.first_hz + np.arange(count) * config.bin_hz
         jumps = np.searchsorted(every_hz, antennas.edges_hz)
-        jumps = np.unique(jumps[(jumps > 0) & (jumps < count)])
-        self.bins = np.unique(np.r_[0 : count : max(count // GRID_POINTS, 1), jumps - 1, jumps])
+        jumps = np.flatnonzero(np.bincount(jumps[(jumps > 0) & (jumps < count)]))
+        grid = np.r_[0 : count : max(count // GRID_POINTS, 1), jumps - 1, jumps]
+        self.bins = np.flatnonzero(np.bincount(grid))  # np.unique would import np.ma, slowly
         self.breaks = [0, *np.searchsorted(self.bins, jumps), len(self.bins)]
         hz = every_hz[self.bins]
         low, high = config.band

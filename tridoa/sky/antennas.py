@@ -113,7 +113,7 @@ class Antennas:
         band = self.band_of(hz)
         if len(self.frequency_hz):
             response = np.empty((*hz.shape, 3, 3), np.complex128)
-            for index in np.unique(band):
+            for index in set(band.ravel().tolist()):
                 known, own = self.band_of(self.frequency_hz) == index, band == index
                 response[own] = interpolate(self.frequency_hz[known], self.response[known], hz[own])
         else:
@@ -135,7 +135,7 @@ class Antennas:
             found[1] = 2 * np.pi * abs(hz) * instrument.delay_tolerance_ns * 1e-9
         if self.covered or len(self.frequency_hz):
             band = self.band_of(hz)
-            for index in np.unique(band):
+            for index in set(band.ravel().tolist()):
                 own = band == index
                 grown = coverage.uncertainty(self._spans(index), hz[own], self.response_at)
                 found[:, own] = np.hypot(found[:, own], grown)
