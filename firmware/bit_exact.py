@@ -22,6 +22,7 @@ from tridoa.results.rows import RESULTS
 
 Array = NDArray[Any]
 Marks = NDArray[np.uint8] | None
+_BEYOND = np.array([-1])  # the integration that follows the last
 _interpreter = cache(Interpreter)
 
 
@@ -48,10 +49,10 @@ class Model:
 
     def records_of(self, sources: Jobs, faults: Array, calibration: Array | None = None) -> Records:
         """What it sends for these jobs, each with its own row of `calibration` if that is given."""
-        settings = self.settings
+        settings, order = self.settings, sources.integration
         return pack(
-            dict(zip(RESULTS, self._results(sources, self.predict, calibration).T, strict=True)),
-            frame=sources.integration * settings.average,
+            self._results(sources, self.predict, calibration),
+            frame=order * settings.average,
             frame_length=settings.config.core.frame_length,
             average=settings.average,
             faults=faults,
@@ -61,7 +62,7 @@ class Model:
             tuning=settings.tuning,
             product=sources.product,
             crowded=sources.crowded,
-            last=np.concatenate([sources.integration[1:], [-1]]) != sources.integration,
+            last=order != np.concatenate([order[1:], _BEYOND]),
         )
 
     def tuned(self, samples: Array, marks: Marks = None) -> tuple[Array, Marks]:
@@ -81,7 +82,9 @@ class Model:
         ):
             sources = self.detector.find(mantissa, exponent)
             faults.append(own_faults[sources.integration])
-            found.append(sources._replace(integration=sources.integration + first))
+            if first:
+                sources.integration[:] += first
+            found.append(sources)
             first += len(mantissa)
         if len(found) == 1:
             return found[0], faults[0]
@@ -148,5 +151,5 @@ class Model:
     ) -> Array:
         network = partial(exchange, self.network, predict)
         if calibration is None:
-            calibration = self.settings.calibration[self.settings.band[sources.bins]]
+            calibration = self.settings.calibration.take(self.settings.band[sources.bins], 0)
         return self.interpreter(sources.jobs, calibration, network)

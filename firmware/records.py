@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tridoa.base.errors import TridoaError
+from tridoa.base.kernel import kernel
 from tridoa.base.progress import log
 from tridoa.config.instrument import Instrument
 from tridoa.config.tuner import TUNING_BITS
@@ -97,21 +98,24 @@ VERDICTS = Flag.LINEAR | Flag.MIXED | Flag.UNCERTAIN | Flag.AMBIGUOUS  # by the 
 
 Records = NDArray[np.void]
 
-_FLAG_PLACES = np.array([STATUS[name].lowest for name in FLAGS], np.uint32)
-_FLAG_VALUES = np.array([int(flag) for flag in FLAGS.values()])
-# For each combination of flags, their bits of the status, or `valid`.
-_COMBINATIONS = np.arange(2 ** len(FLAGS))[:, None] & _FLAG_VALUES > 0
-_STATUS_OF_FLAGS = (_COMBINATIONS << _FLAG_PLACES).sum(1, dtype=np.uint32)
-_STATUS_OF_FLAGS[0] = 1 << STATUS["valid"].lowest
-# Noise can take a ratio slightly out of its range.
-_RANGES = {
-    n: [np.array(e, np.float32) for e in (COLUMNS[n].low, COLUMNS[n].high)]
-    for n in COLUMNS.keys() & WORDS
-}
+# For the kernels. What the packetiser is told of each source, of which the first go in the status.
+_IN_STATUS = ("every_bin", "epoch", "average", "crowded", "last")
+_CONTEXT = (*_IN_STATUS, "faults", "product", "frame", "tuning")
+_LOWEST = tuple(STATUS[name].lowest for name in _IN_STATUS)
+_VALID, _CROWDED, _TWO_SIDED = (STATUS[name].lowest for name in ("valid", "crowded", "two_sided"))
+_VERSION = VERSION << STATUS["version"].lowest
+_FLAG_BITS = tuple((int(flag), STATUS[name].lowest) for name, flag in FLAGS.items())
+_FAULTS, _VERDICTS, _PRODUCT = int(FAULTS), int(VERDICTS), int(Flag.PRODUCT)
+_WORDS, _BEATS = len(FIELDS), tuple(word.beat for word in WORDS.values())
+# The words that are columns as they stand: beat, first byte in a row, and whether it is OTHER.
+_PLAIN = [name for name in WORDS if name in COLUMNS]
+_COPIES = np.array([(WORDS[name].beat, ROW.fields[name][1], name in OTHER) for name in _PLAIN])  # type: ignore[index]
+_RANGES = np.array([(COLUMNS[name].low, COLUMNS[name].high) for name in _PLAIN], np.float32)
+_NO_TIME = np.datetime64("NaT", "ns")
 
 
 def pack(
-    results: Mapping[str, NDArray[Any]],
+    results: Mapping[str, NDArray[Any]] | NDArray[np.float32],
     *,
     frame: ArrayLike,
     frame_length: int,
@@ -127,32 +131,43 @@ def pack(
 ) -> Records:
     """The packetiser's model: what it sends for the processor's `results`, with no sync pulse.
 
-    `results` holds MEASURES and `flags`, which is integers, or floats with them in their low bits.
+    `results` holds RESULTS, by name or as columns. The flags are in the low bits of their word.
     """
-    verdicts = results["flags"]
-    if verdicts.dtype.kind == "f":
-        verdicts = verdicts.astype(np.float32).view(np.uint32)
-    records = np.zeros(len(verdicts), RECORD)
-    for name in MEASURES:
-        records[name] = results[name]
-    flags = verdicts & int(VERDICTS) | np.asarray(faults, np.uint8) & int(FAULTS)
-    status = _STATUS_OF_FLAGS[flags | np.asarray(product, np.uint8) * int(Flag.PRODUCT)]
-    parts: dict[str, Any] = {
-        "every_bin": every_bin,
-        "epoch": epoch,
-        "average": average,
-        "crowded": crowded,
-        "last": last,
-        "two_sided": verdicts & TWO_SIDED != 0,
-        "version": VERSION,
-    }
-    for name, value in parts.items():
-        is_plain = isinstance(value, int)  # which Python shifts faster
-        status |= (value if is_plain else np.asarray(value, np.uint32)) << STATUS[name].lowest
-    records["frame"], records["status"] = frame, status
-    records["since_sync"], records["tuning"] = NO_SYNC, tuning
-    set_sample_time(records, np.asarray(frame, np.int64) * (frame_length * decimation))
+    if not isinstance(results, np.ndarray):
+        flags = results["flags"]
+        flags = flags if flags.dtype.kind == "f" else flags.astype(np.uint32).view(np.float32)
+        results = np.stack([flags, *(results[name] for name in MEASURES)], 1, dtype=np.float32)
+    records, context = np.zeros(len(results), RECORD), np.empty((len(_CONTEXT), len(results)), int)
+    for row, value in enumerate(
+        (every_bin, epoch, average, crowded, last, faults, product, frame, tuning)
+    ):
+        context[row] = value
+    words = records.view("<u4")
+    _pack(results.view(np.uint32), context, frame_length * decimation, records, words)
     return records
+
+
+@kernel
+def _pack(
+    results: NDArray[np.uint32], context: Any, frame_samples: int, records: Any, words: Any
+) -> None:
+    for n in range(len(records)):
+        record, own, verdicts = records[n], words[n * _WORDS :], np.int64(results[n, 0])
+        for index in range(len(_BEATS)):
+            own[_BEATS[index]] = results[n, index + 1]
+        flags = verdicts & _VERDICTS | context[-4, n] & _FAULTS | context[-3, n] * _PRODUCT
+        status = _VERSION | (flags == 0) << _VALID | (verdicts & TWO_SIDED != 0) << _TWO_SIDED
+        for flag, place in _FLAG_BITS:
+            status |= (flags & flag != 0) << place
+        for index in range(len(_LOWEST)):
+            status |= context[index, n] << _LOWEST[index]
+        time = context[-2, n] * frame_samples
+        record.frame, record.status, record.tuning = context[-2, n], status, context[-1, n]
+        record.time_low, record.time_high, record.since_sync = time, time >> 32, NO_SYNC
+        total = 0
+        for word in own[:_WORDS]:
+            total += word
+        record.checksum = ~total
 
 
 def sample_time(records: Records) -> NDArray[np.int64]:
@@ -251,7 +266,7 @@ def decode(
     sample_rate_hz: float,
     frame_length: int,
     first_hz: float = 0,
-    rails: tuple[int, int] = Instrument().rails,
+    rails: tuple[int, int] = Instrument.model_construct().rails,
     decimation: int = 1,
 ) -> Rows:
     """Turn the core's output, as little-endian bytes or an array of records, into rows.
@@ -264,30 +279,61 @@ def decode(
     records, skipped = (np.asarray(stream), 0) if is_array else find(stream)
     if skipped:
         log.warning("skipped %d bytes that lie in no whole record with a good checksum", skipped)
-    status, rows = records["status"], np.empty(len(records), ROW)
-    bin_hz = np.float64(sample_rate_hz / (frame_length * decimation))
-    rows["frequency_hz"] = records["frequency_bins"] * bin_hz + first_hz
-    sent = records.dtype.names or ()
-    if "time_low" in sent:
-        rows["start_sample"] = sample_time(records)
-        rows["frequency_hz"] += records["tuning"] * (sample_rate_hz / 2**TUNING_BITS)
-    else:
-        rows["start_sample"] = records["frame"].astype(np.int64) * frame_length
-    for name, (low, high) in _RANGES.items():
-        rows[name] = np.minimum(np.maximum(records[name], low), high) if name in sent else np.nan
-    one_sided = STATUS["two_sided"].of(status) == 0
-    for name in OTHER:
-        rows[name][one_sided] = np.nan
-    rows["power_dbfs"] = _decibels(records["power"] / np.float64(rails[1] ** 2 / 2))
-    rows["snr_db"] = _decibels(records["snr"])
-    rows["flags"] = (status[:, None] >> _FLAG_PLACES & 1).dot(_FLAG_VALUES)
-    for name in ("valid", "crowded"):
-        rows[name] = STATUS[name].of(status)
-    rows["time_s"] = rows["start_sample"] / sample_rate_hz
-    rows["time_utc"] = np.datetime64("NaT", "ns")
+    if records.dtype != RECORD:
+        records = _widened(records, frame_length)
+    records, rows = np.ascontiguousarray(records), np.empty(len(records), ROW)
+    ratios, full_scale = np.empty((2, len(rows))), rails[1] ** 2 / 2
+    scales = float(sample_rate_hz), frame_length * decimation, float(first_hz), full_scale
+    _unpack(records, records.view("<f4"), *scales, rows, rows.view(np.uint8), ratios)
+    decibels = 10 * np.log10(ratios)
+    rows["power_dbfs"], rows["snr_db"] = decibels[0], decibels[1]
     return rows
 
 
-def _decibels(ratio: NDArray[np.floating]) -> NDArray[np.floating]:
-    """Held within 200 dB of unity, so that an empty bin is still a number."""
-    return np.asarray(10 * np.log10(np.minimum(np.maximum(ratio, 1e-20, dtype=np.float64), 1e20)))
+def _widened(older: Records, frame_length: int) -> Records:
+    """Records of an older version in today's layout."""
+    records, sent = np.zeros(len(older), RECORD), older.dtype.names or ()
+    for name in MEASURES:
+        records[name] = np.nan
+    set_sample_time(records, older["frame"].astype(np.int64) * frame_length)
+    for name in FIELDS.keys() & sent:
+        records[name] = older[name]
+    return records
+
+
+@kernel
+def _unpack(
+    records: Any,
+    floats: NDArray[np.float32],
+    rate_hz: float,
+    frame_samples: int,
+    first_hz: float,
+    full_scale: float,
+    rows: Any,
+    row_bytes: NDArray[np.uint8],
+    ratios: NDArray[np.float64],
+) -> None:
+    """Fill in the rows, bar those two `ratios` that they give in decibels."""
+    for n in range(len(rows)):
+        record, row, status = records[n], rows[n], np.int64(records[n].status)
+        row.start_sample = np.int64(record.time_high) << 32 | record.time_low
+        row.time_s, row.time_utc = row.start_sample / rate_hz, _NO_TIME
+        row.frequency_hz = record.frequency_bins * (rate_hz / frame_samples) + first_hz
+        row.frequency_hz += record.tuning * (rate_hz / 2**TUNING_BITS)
+        row.valid, row.crowded, row["flags"] = status >> _VALID & 1, status >> _CROWDED & 1, 0
+        for flag, place in _FLAG_BITS:
+            row["flags"] |= (status >> place & 1) * flag
+        for index in range(len(_COPIES)):  # noise can take a ratio slightly out of its range
+            value = _within(
+                floats[n * _WORDS + _COPIES[index, 0]], _RANGES[index, 0], _RANGES[index, 1]
+            )
+            cell = row_bytes[n * rows.itemsize + _COPIES[index, 1] :][:8].view(np.float64)
+            cell[0] = np.nan if _COPIES[index, 2] > status >> _TWO_SIDED & 1 else value
+        # Within 200 dB of unity, so that an empty bin is still a number.
+        ratios[0, n] = _within(record.power / full_scale, 1e-20, 1e20)
+        ratios[1, n] = _within(np.float64(record.snr), 1e-20, 1e20)
+
+
+@kernel
+def _within(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
+from tridoa.base.kernel import kernel, scratch
 from tridoa.config import Config
 from tridoa.estimator import spurs, threshold
 from tridoa.estimator.job import FLOAT_WORDS, JOB_WORDS
+from tridoa.estimator.threshold import REACH_CELLS
 from tridoa.firmware.detection import job_model, level_model, peak_model
 from tridoa.firmware.formats import log2
 from tridoa.firmware.hdl.probes import Trace
@@ -56,7 +57,13 @@ class IntegerDetector:
         """From mantissas (integrations, 9, bins) and exponents (integrations, bins)."""
         most = EVERY_BIN if self.settings.every_bin else self.config.core.max_sources
         rules = self.searched, self.sidelobe_mask, self.limits, self.orders, self.fraction
-        return Jobs._make(_find(mantissa, exponent, most, *rules, self.blank_job[0]))
+        mantissa, exponent = np.ascontiguousarray(mantissa), np.ascontiguousarray(exponent)
+        size = len(exponent) * min(most or exponent.shape[1], exponent.shape[1])
+        places, marks = np.empty((2, size), np.int64), np.empty((2, size), np.bool_)
+        jobs = np.empty((size, len(JOB_WORDS)), np.float32)
+        work = scratch("cells", (5, exponent.shape[1]), np.int32)
+        n = _find(mantissa, exponent, most, *rules, self.blank_job, work, places, jobs, marks)
+        return Jobs(places[0, :n], places[1, :n], jobs[:n], marks[0, :n], marks[1, :n])
 
     def traces(self, sources: Jobs) -> Iterator[tuple[str, Trace]]:
         """What each of `Detector.probes` should show for these sources."""
@@ -86,38 +93,31 @@ def _find(
     orders: Array,
     fraction: int,
     blank_job: Array,
-) -> tuple[Array, ...]:
-    """The fields of `Jobs`. One call, because threads wait for each other between calls."""
-    integrations, half = exponent.shape
-    cells = np.empty((3, integrations, half // threshold.CELL_BINS), np.int32)
-    level, peak_bin, quiet = cells[0], cells[1], cells[2]
-    peak_model.fill_cells(mantissa, exponent, level, peak_bin, quiet)
-    listed = np.full((integrations, half if most == EVERY_BIN else most), -1)
-    full = np.zeros(integrations, np.bool_)
-    if most == EVERY_BIN:
-        for k in range(half):
-            listed[:, k] = k if searched[k] else -1
-    else:
-        found = np.zeros(level.shape, np.bool_)
-        peak_model.find_peaks(level, peak_bin, quiet, searched, sidelobe_mask, limits, found)
-        peak_model.rank_peaks(level, peak_bin, found, listed, full)
-
-    count = 0
-    for k in listed.flat:
-        count += k >= 0
-    integration, bins = np.empty(count, np.int64), np.empty(count, np.int64)
-    product, crowded = np.zeros(count, np.bool_), np.empty(count, np.bool_)
-    jobs, source = np.empty((count, len(blank_job)), np.float32), 0
-    for index in range(integrations):
-        for k in listed[index]:
-            if k >= 0:
-                integration[source], bins[source], crowded[source] = index, k, full[index]
-                for word in range(len(blank_job)):
-                    jobs[source, word] = k if word == BIN else blank_job[word]
-                source += 1
-    peak_model.flag_products(level, peak_bin, orders, integration, bins, product)
-    words = jobs.view(np.int32)
-    job_model.fill_jobs(
-        mantissa, exponent, level, limits[FLOOR], fraction, integration, bins, words
-    )
-    return integration, bins, jobs, product, crowded
+    work: Array,
+    places: Array,
+    jobs: Array,
+    marks: Array,
+) -> int:
+    """Fill in the fields of `Jobs`, two each in `places` and `marks`, and count the sources."""
+    cells, count, spare, around = len(searched) // threshold.CELL_BINS, 0, work[0], work[1]
+    level, peak_bin, found = work[2, :cells], work[3, :cells], work[4, :cells]
+    for index in range(len(exponent)):
+        matrix, scale, bins, own = mantissa[index], exponent[index], places[1, count:], 0
+        peak_model.fill_cells(matrix, scale, spare, level, peak_bin, around[REACH_CELLS:])
+        if most == EVERY_BIN:
+            for k in range(len(searched)):
+                bins[own] = k
+                own += searched[k]
+        else:
+            peak_model.find_peaks(level, peak_bin, around, searched, sidelobe_mask, limits, found)
+            own = peak_model.rank_peaks(level, peak_bin, found, bins[:most])
+        bins = bins[: min(own, most or own)]
+        peak_model.flag_products(level, peak_bin, orders, bins, marks[0, count:])
+        for k in bins:
+            places[0, count], marks[1, count] = index, own > len(bins)
+            for word in range(len(JOB_WORDS)):
+                jobs[count, word] = k if word == BIN else blank_job[0, word]
+            job = jobs[count].view(np.int32)
+            job_model.fill_job(matrix, scale, level, limits[FLOOR], fraction, k, spare, job)
+            count += 1
+    return count

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tridoa.base.kernel import kernel
 from tridoa.estimator.hermitian import ENTRIES
@@ -33,13 +32,14 @@ FIRST_POWER, FIRST_PEAK, FIRST_SIDE, FIRST_FLOOR, FLOOR_BINS = map(
 
 
 @kernel
-def floor_cells(levels: Ints, own: int, margin: int, chosen: NDArray[np.int64]) -> int:
+def floor_cells(levels: Ints, own: int, margin: int, chosen: Ints) -> int:
     """Fill `chosen` with the floor's cells, given one integration's peak levels, and count them."""
     quietest = chosen[:FLOOR_RANK]  # borrowed until the quartile is known
-    quietest[:] = np.iinfo(np.int32).max
+    for place in range(FLOOR_RANK):
+        quietest[place] = 2**31 - 1
     for offset in FLOOR_CELLS:
         if 0 < own + offset < len(levels) - 1:
-            level = np.int64(levels[own + offset])
+            level = levels[own + offset]
             for place in range(FLOOR_RANK):
                 quietest[place], level = min(quietest[place], level), max(quietest[place], level)
     limit, count = quietest[-1] + margin, 0
@@ -62,9 +62,7 @@ def model_float(total: Any, octaves: int) -> int:
 
 
 @kernel
-def sum_bins(
-    mantissa: Ints, exponent: Ints, bins: NDArray[np.int64], fraction: int, words: Ints
-) -> None:
+def sum_bins(mantissa: Ints, exponent: Ints, bins: Ints, fraction: int, words: Ints) -> None:
     """Fill nine `words` with the floats of these bins' sum, over 2**fraction."""
     scale = 0
     for k in bins:
@@ -83,34 +81,28 @@ def job_fraction(frame_length: int) -> int:
 
 
 @kernel
-def fill_jobs(
-    mantissa: Ints,
-    exponent: Ints,
-    level: Ints,
+def fill_job(
+    matrix: Ints,
+    scale: Ints,
+    levels: Ints,
     floor_margin: int,
     fraction: int,
-    records: NDArray[np.int64],
-    bins: NDArray[np.int64],
-    jobs: Ints,
+    centre: int,
+    near: Ints,
+    job: Ints,
 ) -> None:
-    """Fill in the powers, sums and floor_bins of `jobs`, as the bits of floats."""
-    count, near = len(ENTRIES), np.empty(MOST_FLOOR_CELLS * CELL_BINS, np.int64)
-    cells = np.empty(MOST_FLOOR_CELLS, np.int64)
-    for source in range(len(bins)):
-        matrix, scale = mantissa[records[source]], exponent[records[source]]
-        job, centre = jobs[source], bins[source]
-        for place in range(len(PEAK_OFFSETS)):
-            k = near[place] = centre + PEAK_OFFSETS[place]
-            trace = matrix[0, k] + matrix[1, k] + matrix[2, k]
-            job[FIRST_POWER + place] = model_float(trace, 2 * scale[k] - fraction)
-        sum_bins(matrix, scale, near[: len(PEAK_OFFSETS)], fraction, job[FIRST_PEAK:][:count])
-        for place in range(len(SIDE_OFFSETS)):
-            near[place] = model_mirrored(centre + SIDE_OFFSETS[place], len(scale))
-        sum_bins(matrix, scale, near[: len(SIDE_OFFSETS)], fraction, job[FIRST_SIDE:][:count])
-        used = CELL_BINS * floor_cells(
-            level[records[source]], centre // CELL_BINS, floor_margin, cells
-        )
-        for place in range(used):
-            near[place] = cells[place // CELL_BINS] * CELL_BINS + place % CELL_BINS
-        sum_bins(matrix, scale, near[:used], fraction, job[FIRST_FLOOR:][:count])
-        job[FLOOR_BINS] = model_float(used, 0)
+    """Fill in the powers, sums and floor_bins of a job, as the bits of floats. It spoils `near`."""
+    count, cells = len(ENTRIES), near[MOST_FLOOR_CELLS * CELL_BINS :]
+    for place in range(len(PEAK_OFFSETS)):
+        k = near[place] = centre + PEAK_OFFSETS[place]
+        trace = matrix[0, k] + matrix[1, k] + matrix[2, k]
+        job[FIRST_POWER + place] = model_float(trace, 2 * scale[k] - fraction)
+    sum_bins(matrix, scale, near[: len(PEAK_OFFSETS)], fraction, job[FIRST_PEAK:][:count])
+    for place in range(len(SIDE_OFFSETS)):
+        near[place] = model_mirrored(centre + SIDE_OFFSETS[place], len(scale))
+    sum_bins(matrix, scale, near[: len(SIDE_OFFSETS)], fraction, job[FIRST_SIDE:][:count])
+    used = CELL_BINS * floor_cells(levels, centre // CELL_BINS, floor_margin, cells)
+    for place in range(used):
+        near[place] = cells[place // CELL_BINS] * CELL_BINS + place % CELL_BINS
+    sum_bins(matrix, scale, near[:used], fraction, job[FIRST_FLOOR:][:count])
+    job[FLOOR_BINS] = model_float(used, 0)

@@ -11,7 +11,6 @@ from tridoa.base.kernel import kernel
 from tridoa.estimator import threshold
 from tridoa.estimator.spurs import DITHER_FLOOR, SPUR_CEILING
 from tridoa.firmware.formats import power_fraction
-from tridoa.firmware.hdl.leading_model import model_bit_length
 
 # A step is 1.1 %, and the noise in a trace of 1,024 frames is 1.8 %.
 FRACTION_BITS = 6
@@ -19,7 +18,7 @@ OCTAVE = 1 << FRACTION_BITS
 LEADING_BITS = 7  # after a number's leading one, which decide its level's fraction
 FRACTIONS = np.floor(
     OCTAVE * np.log2(1 + (np.arange(2**LEADING_BITS) + 0.5) / 2**LEADING_BITS)
-).astype(np.uint8)
+).astype(np.int32)
 
 ROW_SHIFT = 3  # averages within an eighth of an octave share a row, that of the least
 # The scaled margin, as a level, lies within 16 octaves from 2**-LEAST_OCTAVES. A table with
@@ -35,11 +34,11 @@ def of_db(decibels: float) -> int:
 
 
 @kernel
-def model_level(value: Any, octaves: Any = 0) -> Any:
-    """OCTAVE log2(value 2**octaves). A value of zero counts as one."""
-    place = model_bit_length(value | 1) - 1
-    leading = np.int64(value) << LEADING_BITS >> place
-    return (place + octaves) * OCTAVE + FRACTIONS[leading & 2**LEADING_BITS - 1]
+def model_level(value: Any, octaves: Any) -> int:
+    """OCTAVE log2(value 2**octaves), for a value that a float holds exactly. Zero counts as one."""
+    word = np.float32(max(np.int32(value), np.int32(1))).view(np.int32)
+    leading = np.uint32(word >> 23 - LEADING_BITS & 2**LEADING_BITS - 1)
+    return int(np.int32(((word >> 23) - 127 + octaves) * OCTAVE + FRACTIONS[leading]))
 
 
 class Levels(NamedTuple):
@@ -53,14 +52,14 @@ class Levels(NamedTuple):
 
 def model_limits(frame_length: int, average: int, scale_code: int) -> Levels:
     """What `Limits` settles on."""
-    frames, row = int(model_level(average, 0)), limit_row(_least_alike(average))
-    margin = (row["margin"] + int(model_level(scale_code, 0))) % 2**MARGIN_BITS
+    frames, row = model_level(average, 0), limit_row(_least_alike(average))
+    margin = (row["margin"] + model_level(scale_code, 0)) % 2**MARGIN_BITS
     dither, spur = (frames + offset for offset in spur_levels(frame_length))
     return Levels(int(RATIOS[margin >> RATIO_SHIFT]), row["floor"], dither, spur)
 
 
 def row_number(average: int) -> int:
-    return int(model_level(average, 0)) >> ROW_SHIFT
+    return model_level(average, 0) >> ROW_SHIFT
 
 
 def _least_alike(average: int) -> int:

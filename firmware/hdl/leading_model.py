@@ -13,13 +13,13 @@ from tridoa.base.kernel import kernel
 
 
 @kernel
-def model_bit_length(value: Any) -> Any:
+def model_bit_length(value: Any) -> int:
     """`int.bit_length` of a number that is not negative."""
-    return max((np.float64(value & ~(value >> 1)).view(np.int64) >> 52) - 1022, 0)
+    return max(int(np.float64(value & ~(value >> 1)).view(np.int64) >> 52) - 1022, 0)
 
 
 @kernel
-def model_short_bit_length(value: np.int32) -> Any:
+def model_short_bit_length(value: np.int32) -> np.int32:
     """The same in 32 bits, of which a vector holds twice as many."""
     word = np.float32(np.int32(value & ~(value >> 1))).view(np.int32)
     return max(np.int32((word >> 23) - 126), np.int32(0))

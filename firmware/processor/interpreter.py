@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -60,19 +61,19 @@ class Interpreter:
     """The processor's model."""
 
     def __init__(self, program: Program) -> None:
-        self.constants = np.array(program.constants, np.float32)[:, None]
+        self.constants = np.array([program.constants], np.float32)
         steps = program.steps
         sizes = dict.fromkeys(Space, 0) | {Space.RESULT: len(steps)}
         for space, number, _ in (operand for step in steps for operand in step.operands):
             sizes[space] = max(sizes[space], number + 1)
-        sizes[Space.CONSTANT] = len(self.constants)
-        ends = np.cumsum(list(sizes.values()))
-        self.rows = {s: slice(end - sizes[s], end) for s, end in zip(sizes, ends, strict=True)}
-        self.sizes = sizes
-        self.height = int(ends[-1])
+        sizes[Space.CONSTANT] = self.constants.size
+        *starts, self.height = accumulate(sizes.values(), initial=0)
+        firsts = dict(zip(sizes, starts, strict=True))
+        inputs = (Space.CONSTANT, Space.JOB, Space.CALIBRATION, Space.NETWORK)
+        self.inputs = np.array([(firsts[space], sizes[space]) for space in inputs])
 
         def row(operand: Operand) -> int:
-            return int(self.rows[operand.space].start + operand.number)
+            return firsts[operand.space] + operand.number
 
         self.code = np.array(
             [[s.op, *map(row, s.operands), s.b.negated, s.c.negated] for s in steps], np.int64
@@ -88,24 +89,59 @@ class Interpreter:
     def __call__(self, jobs: Array, calibration: Array, network: Callable[[Array], Array]) -> Array:
         """Records (n, fields). `network` turns the features of some jobs into its outputs."""
         records = np.empty((len(jobs), len(self.fields)), np.float32)
+        jobs, calibration = _floats(jobs), _floats(calibration)
         for start in range(0, len(jobs), CHUNK):
-            part = slice(start, start + CHUNK)
-            values = np.empty((self.height, len(jobs[part])), np.float32)
-            values[self.rows[Space.CONSTANT]] = self.constants
-            values[self.rows[Space.JOB]] = jobs[part, : self.sizes[Space.JOB]].T
-            values[self.rows[Space.CALIBRATION]] = calibration[
-                part, : self.sizes[Space.CALIBRATION]
-            ].T
-            _run(self.code, values, 0, self.pause)
-            features = values[self.features].T
-            values[self.rows[Space.NETWORK]] = network(features)[:, : self.sizes[Space.NETWORK]].T
-            _run(self.code, values, self.pause, len(self.code))
-            records[part] = values[self.fields].T
+            values = np.empty((self.height, min(CHUNK, len(jobs) - start)), np.float32)
+            features = np.empty((values.shape[1], len(self.features)), np.float32)
+            program = self.code, self.pause, self.inputs, values
+            _before(
+                *program, self.constants, jobs[start:], calibration[start:], self.features, features
+            )
+            _after(*program, _floats(network(features)), self.fields, records[start:])
         return records
 
 
+def _floats(values: Array) -> Array:
+    return np.ascontiguousarray(values, np.float32)
+
+
 @kernel
-def _run(code: Array, values: Array, start: int, stop: int) -> None:
+def _before(
+    code: Array,
+    pause: int,
+    inputs: Array,
+    values: Array,
+    constants: Array,
+    jobs: Array,
+    calibration: Array,
+    rows: Array,
+    features: Array,
+) -> None:
+    """The steps before the network. `inputs` has the first row and the count of each space."""
+    _load(constants, inputs[0], values)
+    _load(jobs, inputs[1], values)
+    _load(calibration, inputs[2], values)
+    _run(code, values, 0, pause, rows, features)
+
+
+@kernel
+def _after(
+    code: Array, pause: int, inputs: Array, values: Array, outputs: Array, rows: Array, out: Array
+) -> None:
+    _load(outputs, inputs[3], values)
+    _run(code, values, pause, len(code), rows, out)
+
+
+@kernel
+def _load(given: Array, place: Array, values: Array) -> None:
+    """A row of `given` for each source, or one for all."""
+    for word in range(min(place[1], given.shape[1])):
+        for n in range(values.shape[1]):
+            values[place[0] + word, n] = given[min(n, len(given) - 1), word]
+
+
+@kernel
+def _run(code: Array, values: Array, start: int, stop: int, rows: Array, stored: Array) -> None:
     """Rows are indexed, and unsigned: for a few sources, a view costs more than its sums."""
     count = values.shape[1]
     for step in range(start, stop):
@@ -123,3 +159,6 @@ def _run(code: Array, values: Array, start: int, stop: int) -> None:
         else:
             for n in range(count):
                 values[out, n] = model_rsqrt(values[a, n])
+    for n in range(count):
+        for word in range(len(rows)):
+            stored[n, word] = values[rows[word], n]

@@ -114,11 +114,11 @@ def places(frame_length: int) -> NDArray[np.uint32]:
 
 
 @kernel
-def transform(words: Ints, spare: Ints, table: Ints) -> Ints:
-    """Transform `words` (N * 3,) with the table of `factors`, into one of the first two arrays."""
-    size = len(words)
+def transform(words: Ints, spare: Ints, table: Ints) -> bool:
+    """Transform `words` (N * 3,) with the table of `factors`. True if that ends in `spare`."""
+    size, is_moved = len(words), False
     while size >= 8 * CHANNELS:
-        size //= 4
+        size, is_moved = size // 4, not is_moved
         _split_real(words, spare, size // 2, table)
         words, spare, table = spare, words, table[BORN_ROWS * size // 2 :]
         source, target, points = words.view(np.int64), spare.view(np.int64), size // 2 // CHANNELS
@@ -131,7 +131,7 @@ def transform(words: Ints, spare: Ints, table: Ints) -> Ints:
         _radix_2(words[:size])
         # The last point to be born has its parts side by side, like all the others.
         words[7], words[8], words[9], words[10] = words[9], words[7], words[10], words[8]
-    return words
+    return is_moved
 
 
 @kernel
@@ -151,26 +151,26 @@ def _turned(re: Any, im: Any, cosine: np.int32, sine: np.int32) -> Any:
 @kernel
 def _split_real(source: Ints, target: Ints, eighth: int, table: Ints) -> None:
     """Two butterflies and a twiddle stage make the real block a real one and three complex."""
-    x = source[: 8 * eighth].reshape(8, eighth)
-    k = table[: BORN_ROWS * eighth].reshape(BORN_ROWS, eighth)
-    out = target[: 8 * eighth].view(np.int64).reshape(4, eighth)
-    for half in range(2):
-        rows, real = x[half:], target[half * eighth :]
+    out = target.view(np.int64)
+    for first in range(0, 2 * eighth, eighth):
         for n in range(eighth):
-            total = np.int32(rows[0, n] + rows[4, n] + rows[2, n] + rows[6, n])
-            real[n] = np.int64(total) * k[half, n] + HALF >> COEFFICIENT_FRACTION
-    newborn = out[1]
+            a, b, c, d = _four(source, first + n, 2 * eighth)
+            scaled = np.int64(np.int32(a + b + c + d)) * table[_at(first + n)]
+            target[_at(first + n)] = scaled + HALF >> COEFFICIENT_FRACTION
     for n in range(eighth):
-        re = np.int64(np.int32(x[2, n] + x[6, n] - x[0, n] - x[4, n]))
-        im = np.int64(np.int32(x[3, n] + x[7, n] - x[1, n] - x[5, n]))
-        newborn[n] = _point(re * k[4, n] - im * k[3, n], re * k[5, n] + im * k[2, n])
+        even, odd = _four(source, n, 2 * eighth), _four(source, eighth + n, 2 * eighth)
+        re = np.int64(np.int32(even[1] + even[3] - even[0] - even[2]))
+        im = np.int64(np.int32(odd[1] + odd[3] - odd[0] - odd[2]))
+        k = _four(table, 2 * eighth + n, eighth)
+        out[_at(eighth + n)] = _point(re * k[2] - im * k[1], re * k[3] + im * k[0])
     for block, sign in ((2, 1), (3, -1)):
-        halved, cosine, sine = out[block], k[2 * block + 2], k[2 * block + 3]
+        cosine, sine = table[(2 * block + 2) * eighth :], table[(2 * block + 3) * eighth :]
         for n in range(eighth):
-            early_re, early_im = x[4, n] - x[0, n], x[6, n] - x[2, n]
-            odd_re, odd_im = x[5, n] - x[1, n], x[7, n] - x[3, n]
+            even, odd = _four(source, n, 2 * eighth), _four(source, eighth + n, 2 * eighth)
+            early_re, early_im = even[2] - even[0], even[3] - even[1]
+            odd_re, odd_im = odd[2] - odd[0], odd[3] - odd[1]
             re, im = odd_re - odd_im + sign * early_re, odd_re + odd_im + sign * early_im
-            halved[n] = _turned(re, im, cosine[n], sine[n])
+            out[_at(block * eighth + n)] = _turned(re, im, cosine[n], sine[n])
 
 
 @kernel
@@ -195,7 +195,7 @@ def _radix_4(source: Points, target: Points, quarter: int, table: Ints) -> None:
 
 @kernel
 def _four(values: NDArray[Any], n: int, step: int) -> tuple[Any, Any, Any, Any]:
-    """From place n, a step apart. To reshape the array would cost more than a short pass."""
+    """From place n, a step apart."""
     a, b = values[_at(n)], values[_at(n + step)]
     return a, b, values[_at(n + 2 * step)], values[_at(n + 3 * step)]
 

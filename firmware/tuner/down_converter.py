@@ -39,7 +39,9 @@ def model(config: Config, tuning: int, counts: Array, marks: Array | None) -> tu
     factor, (low, high) = config.tuner.decimation, config.instrument.rails
     tuned = np.zeros((len(counts) // factor, 3), np.int16)
     step, growth = tuning + _centre_step(factor), growth_bits(factor // 2)
-    _convert(counts, _lift_bits(config), step, factor // 2, growth, tap_codes(factor), tuned)
+    state = np.zeros((2, CIC_ORDER, PARTS), np.int64), np.zeros((PARTS, TAPS), np.int64)
+    counts, lift = np.ascontiguousarray(counts), _lift_bits(config)
+    _convert(counts, lift, step, factor // 2, growth, tap_codes(factor), *state, tuned)
     blocks = counts.reshape(len(tuned), -1)
     spoilt = ((blocks.min(1) <= low) | (blocks.max(1) >= high)).astype(np.uint8)
     if marks is not None:
@@ -50,10 +52,17 @@ def model(config: Config, tuning: int, counts: Array, marks: Array | None) -> tu
 
 @kernel
 def _convert(
-    counts: Array, lift: int, step: int, rate: int, growth: int, taps: Array, tuned: Array
+    counts: Array,
+    lift: int,
+    step: int,
+    rate: int,
+    growth: int,
+    taps: Array,
+    cic: Array,
+    history: Array,
+    tuned: Array,
 ) -> None:
-    totals, before = np.zeros((CIC_ORDER, PARTS), np.int64), np.zeros((CIC_ORDER, PARTS), np.int64)
-    history = np.zeros((PARTS, TAPS), np.int64)
+    totals, before = cic[0], cic[1]
     for slow in range(2 * len(tuned)):
         for n in range(slow * rate, (slow + 1) * rate):
             cosine, sine = model_wave(n * step)

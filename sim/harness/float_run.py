@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tridoa.estimator.reference import Reference, network_method
-from tridoa.estimator.reference.bearing import margin
 from tridoa.estimator.reference.fields import Field
 from tridoa.estimator.reference.spectra import find_quiet
 from tridoa.estimator.reference.tuned import tune
@@ -60,7 +59,7 @@ class FloatRun:
         verdict = Verdict(reference.corrector, field, bearing)
         margins = {str(flag.name).lower(): each for flag, each in verdict.margins.items()}
         margins["two_sided"] = verdict.two_sided
-        margins["sized"] = margin(verdict.off_plane, verdict.by_noise(verdict.noise))
+        margins["sized"] = verdict.sized
         if reference.corrector.background:  # which the core weighs by a rough normal
             margins |= {name: margins[name] / 4 for name in ("linear", "mixed")}
         return Trials(rows, margins, count)

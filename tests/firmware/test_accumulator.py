@@ -24,7 +24,7 @@ TOP_BIT = spectrum_bits(LONGEST_FRAME, 16) - 1
 def summed(spectra):
     bins = spectra.shape[2]
     mantissa, exponent = np.full((9, bins), -7, np.int32), np.full(bins, 9, np.int32)  # stale
-    for place, parts in enumerate(spectra.astype(np.int32)):
+    for place, parts in enumerate(spectra.astype(np.int32, order="C")):
         add_frame(parts, place, mantissa, exponent, np.empty(bins, np.int32))
         assert mantissa[:3].sum(0).max() < 2**MANTISSA_BITS
         assert np.abs(mantissa[3:]).max() < 2 ** (MANTISSA_BITS - 1)

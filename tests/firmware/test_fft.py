@@ -22,9 +22,9 @@ def words_of(counts, bits=14, shift=0):
         window_model.coefficients(length).repeat(3),
     )
     for frame, out in zip(counts.astype(np.int16).reshape(frames, -1), words, strict=True):
-        frame.flags.writeable = False
         window_model.apply_window(frame, weights, bits, shift, out)
-        out[:] = fft_model.transform(out, np.empty_like(out), fft_model.factors(length))
+        if fft_model.transform(out, spare := np.empty_like(out), fft_model.factors(length)):
+            out[:] = spare
     return words[:, fft_model.places(length)]
 
 

@@ -1,14 +1,18 @@
-"""Compiles the inner loops of the integer model and the float reference, once, with Numba."""
+"""Inner loops as machine code, which Numba compiles once and later runs load without it.
+
+A kernel neither allocates nor raises, since that would need Numba's run-time library. Python gives
+it numbers and arrays, among them its outputs and its `scratch`, and may get one number back.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import enum
 import functools
 import inspect
+import math
 import os
 import pickle
-import shutil
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,90 +20,119 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.extending import overload
+from numpy.typing import NDArray
 
 from tridoa.base import files
 from tridoa.base.errors import TridoaError
-from tridoa.base.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-OPTIONS: Any = {"error_model": "numpy"}
+Kinds = list[Any]  # of each argument: a number's type, or an array's dtype and dimensions
+LINE_BYTES = 64  # of the processor's cache
+RESULTS = {"bool": bool, "int": int, "np.int32": np.int32, "np.float32": np.float32, "None": None}
+NUMBERS = {bool, int, float, *np.sctypeDict.values()}
 _lock = threading.Lock()
+_unseen: list[Any] = []  # the kernels that Numba has yet to be told of
 
 
 def kernel(function: Function) -> Function:
-    """`function`, compiled at its first call or loaded from an earlier run."""
-    compiled = _Compiled(function)
+    """`function`, compiled at its first call or loaded from an earlier run. It frees the GIL."""
+    loaded: list[tuple[Kinds, Any]] = []  # which is quicker to search than kinds are to hash
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        return compiled.run(args)
+        kinds = [
+            type(a) if type(a) in NUMBERS else a.flags.c_contiguous and (a.dtype, a.ndim)
+            for a in args
+        ]
+        for known, native in loaded:
+            if known == kinds:
+                return native(*args)
+        if False in kinds:
+            raise TypeError(f"{function.__name__} takes only C-contiguous arrays")
+        with _lock:
+            if kinds not in [known for known, _ in loaded]:  # as another thread may have seen to
+                loaded.append((kinds, _load(function, kinds)))
+        return call(*args)
 
-    overload(call, jit_options=OPTIONS, strict=False)(lambda *_, **__: function)  # from a kernel
+    _unseen.append(call)
     return cast(Function, call)
 
 
-class _Compiled:
-    """A kernel in Numba's cache, in a folder of its own with a checksum beside it.
-
-    Numba notices a change only in a function's own file, and would run damaged machine code. So
-    the folder is named after all that the kernel holds, and is emptied if its checksum is wrong.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.sealed = function, 0  # how many signatures the checksum covers
-        self.dispatcher: Any = None
-        self.folder: Path | None = None
-
-    def run(self, args: tuple[Any, ...]) -> Any:
-        if self.dispatcher is None:
-            with _lock:
-                self.dispatcher = self.dispatcher or self._open()
-        try:
-            result = self.dispatcher(*args)
-        except OSError:  # the disk had no room for the machine code, which is still in memory
-            result = self.dispatcher(*args)
-        if (known := len(self.dispatcher.signatures)) != self.sealed:
-            self.sealed = known
-            if self.folder and self.dispatcher.stats.cache_misses:
-                with suppress(OSError):
-                    self.folder.with_suffix(".sum").write_text(files.digest(self.folder))
-        return result
-
-    def _open(self) -> Any:
-        self.folder = folder = _folder(self.function)
-        if folder is None or not _is_intact(folder):
-            _announce()
-            if folder:
-                shutil.rmtree(folder, ignore_errors=True)
-        config: Any = numba.config
-        usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-        try:
-            return numba.njit(self.function, nogil=True, cache=folder is not None, **OPTIONS)
-        finally:
-            config.CACHE_DIR = usual
+def scratch(use: str, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """This thread's array for that use, which begins a line of the cache and holds anything."""
+    return _scratch(threading.get_ident(), use, shape, dtype)
 
 
-def _folder(function: Callable[..., Any]) -> Path | None:
-    """Beside the source if that can be written, or else in our cache, or else nowhere."""
-    name = f"{function.__name__}-{files.digest(*_holdings(function))[:12]}"
+@functools.lru_cache(maxsize=64)
+def _scratch(_thread: int, _use: str, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    room = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % LINE_BYTES)
+
+
+def _load(function: Callable[..., Any], kinds: Kinds) -> Any:
+    from llvmlite import binding
+
+    target, engine, setting = _processor()
+    name = f"{function.__name__}-{files.digest(setting, repr(kinds), *_holdings(function))[:16]}"
+    result = RESULTS[function.__annotations__["return"]]
+    if (code := _stored(function, name)) is None:
+        from tridoa.base import compiler
+
+        while _unseen:
+            compiler.declare(_unseen.pop())
+        code = compiler.object_code(function, kinds, result, name, target)
+        _store(function, name, code)
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    types = [
+        ctypes.py_object if isinstance(kind, tuple) else np.ctypeslib.as_ctypes_type(kind)
+        for kind in kinds
+    ]
+    returned = result and np.ctypeslib.as_ctypes_type(result)
+    return ctypes.CFUNCTYPE(returned, *types)(engine.get_function_address(name))
+
+
+@functools.cache
+def _processor() -> tuple[Any, Any, str]:
+    """LLVM's description of it, the linker that loads its code, and a fingerprint of our tools."""
+    import llvmlite
+    from llvmlite import binding
+
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    cpu, features = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    target = binding.Target.from_default_triple().create_target_machine(cpu, features, jit=True)
+    sources = Path(__file__), Path(__file__).with_name("compiler.py")
+    # Each release of Numba has its own of llvmlite.
+    setting = files.digest(cpu, features, llvmlite.__version__, np.__version__, *sources)
+    return target, binding.create_mcjit_compiler(binding.parse_assembly(""), target), setting
+
+
+def _places(function: Callable[..., Any], name: str) -> Iterator[Path]:
+    """Beside the source, or in our cache if that cannot be written."""
     beside = Path(function.__code__.co_filename).with_name("__pycache__")
-    for parent in (os.environ.get("NUMBA_CACHE_DIR") or beside, None):
-        with suppress(OSError, TridoaError):
-            place = Path(parent or files.cache_dir() / "numba")
-            place.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=place).close()
-            return place / name
+    yield Path(os.environ.get("NUMBA_CACHE_DIR") or beside, f"{name}.kernel")
+    with suppress(OSError, TridoaError):
+        yield files.cache_dir() / "kernels" / f"{name}.kernel"
+
+
+def _stored(function: Callable[..., Any], name: str) -> bytes | None:
+    """A file begins with its checksum, so that damaged code is never run."""
+    for path in _places(function, name):
+        with suppress(OSError):
+            checksum, _, code = path.read_bytes().partition(b"\n")
+            if checksum == files.digest(name, code).encode():
+                return code
     return None
 
 
-def _is_intact(folder: Path) -> bool:
-    try:
-        return folder.with_suffix(".sum").read_bytes() == files.digest(folder).encode()
-    except OSError:
-        return False
+def _store(function: Callable[..., Any], name: str, code: bytes) -> None:
+    for path in _places(function, name):
+        with suppress(OSError, TridoaError):
+            with files.atomic_file(path) as file:
+                file.write_bytes(files.digest(name, code).encode() + b"\n" + code)
+            return
 
 
 def _holdings(function: Callable[..., Any]) -> Iterator[bytes | str | Path]:
@@ -116,7 +149,7 @@ def _holdings(function: Callable[..., Any]) -> Iterator[bytes | str | Path]:
                 yield pickle.dumps(value)
             elif isinstance(value, enum.EnumType):
                 yield repr(list(value))
-    yield from sorted({Path(each.__code__.co_filename) for each in kernels})
+    yield from map(Path, sorted({each.__code__.co_filename for each in kernels}))
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -124,13 +157,3 @@ def _names(code: CodeType) -> Iterator[str]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _names(inner)
-
-
-@functools.cache
-def _announce() -> None:
-    log.info("compiling the inner loops, which takes some seconds and is then cached")
-
-
-@kernel
-def start() -> None:
-    """Make Numba import all that it will, which it does for the first kernel."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,8 @@ MAX_BYTES = 2**20
 
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's tables, with keys in lower case. A fault is quoted with its line."""
+    import tomllib
+
     try:
         with reading_text(path) as file:
             text = file.read(MAX_BYTES + 1)
@@ -59,7 +60,7 @@ _HINTS = {
 }
 
 
-def _explain(error: tomllib.TOMLDecodeError, text: str) -> str:
+def _explain(error: ValueError, text: str) -> str:
     """The parser's message with the line that it speaks of and, for common slips, the remedy."""
     place = re.search(r"at line (\d+)", str(error))
     lines = text.split("\n")

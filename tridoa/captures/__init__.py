@@ -88,16 +88,18 @@ def open_capture(
         ordered = len(names) > 2 or len(paths) > 1
         recording = select(separated(recording, options, wanted), wanted, ordered=ordered)
         offset_hz = instrument.offset_hz if instrument else 0
-        unapplied.check_channels(recording)
-        unapplied.check_frequencies(recording, options, offset_hz)
-        recording, stated_hz = stated.frequency(recording, "rate", sample_rate_hz)
+        stated_hz = None
+        if recording.stated:
+            unapplied.check_channels(recording)
+            unapplied.check_frequencies(recording, options, offset_hz)
+            recording, stated_hz = stated.frequency(recording, "rate", sample_rate_hz)
         if like is not None and not ("rate" in recording.stated or recording.is_timed):
             stated_hz = like.about.sample_rate_hz
         times = timeline.of(recording, stated_hz, sample_rate_hz, start)
         centre_hz = None
         if recording.is_complex:
             recording, centre_hz = _tuned(recording, centre_frequency_hz, times.rate_hz, like)
-        elif not offset_hz:
+        elif recording.stated and not offset_hz:
             unapplied.check_direct(recording, times.rate_hz)
         if (codes := recording.columns[0].codes) is not None and (
             codes.kind == "u" or kind == "text"
@@ -110,7 +112,7 @@ def open_capture(
         if like is not None:
             _check_alike(capture, like)
             capture.match(like)
-        capture.files = files.pop_all()
+        capture.files = files.pop_all() if paths else None
     return capture
 
 
@@ -127,6 +129,8 @@ def open_matrices(
     They are the array called `matrices`, or the `variable` whose shape ends in (3, 3). Two
     variables may be named, if their names say that they are the real and the imaginary part.
     """
+    if isinstance(source, np.ndarray):
+        return None
     paths = _paths(source)
     is_file = len(paths) == 1 and formats.by_suffix(paths[0]) in ("npz", "hdf5", "netcdf", "cdf")
     if not (is_file or isinstance(source, Mapping)):
@@ -149,6 +153,8 @@ def open_matrices(
 
 
 def _paths(source: Any) -> list[Path]:
+    if isinstance(source, np.ndarray):
+        return []
     each = source if isinstance(source, list | tuple) else [source]
     return [*map(Path, each)] if all(isinstance(path, str | os.PathLike) for path in each) else []
 

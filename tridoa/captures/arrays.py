@@ -73,6 +73,8 @@ def in_memory(array: Values) -> Stored:
 def with_pairs(array: Stored) -> Stored:
     """The array with its I and Q joined, if they are two fields or a last axis of two."""
     shape, dtype, part = array[:3]
+    if len(shape) < 3 and not dtype.names:
+        return array
     names = {name.lower(): name for name in dtype.names or ()}
     for real, imaginary in IQ_FIELDS:
         if names.keys() == {real, imaginary} and not dtype[0].shape:

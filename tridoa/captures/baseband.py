@@ -16,8 +16,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tridoa.base.kernel import kernel
-from tridoa.captures.levels import Marks, SignalLevels
+from tridoa.base import fourier
+from tridoa.base.kernel import kernel, scratch
+from tridoa.captures.levels import Marks, SignalLevels, round_off, scale
 from tridoa.captures.recording import Recording, Values, flattened
 from tridoa.results.flags import Flag
 
@@ -26,19 +27,22 @@ EDGE_BINS = 8  # at each end, where the window and the sum over three bins wrap 
 # between the samples.
 HEADROOM = 0.5
 FRINGE = 4  # real samples at each end of a frame, where the kernel rings and the window is nil
-BATCH_SAMPLES = 2**16
+_CLIPPED = int(Flag.CLIPPED)
 
 
 def unfolded(recording: Recording) -> Recording:
     """The recording with I and Q in alternate rows: as many as there will be real samples."""
 
     def read(start: int, stop: int) -> Values:
-        parts = flattened(recording.read(start // 2, (stop + 1) // 2))
+        parts = flattened(folded(start, stop))
         rows = np.empty((len(parts) // 3, 3), parts.dtype)
         _unfold(parts, rows.reshape(-1))
         return rows[start % 2 : stop - start + start % 2]
 
-    return replace(recording, samples=2 * recording.samples, read=read)
+    def folded(start: int, stop: int) -> Values:
+        return recording.read(start // 2, (stop + 1) // 2)
+
+    return replace(recording, samples=2 * recording.samples, read=read, folded=folded)
 
 
 @kernel
@@ -65,36 +69,77 @@ def with_headroom(levels: SignalLevels, codes: bool) -> SignalLevels:
 def convert(
     values: Values, levels: SignalLevels, frame_length: int, over_range: bool
 ) -> tuple[Values, Marks | None]:
-    """Real counts and their marks, from unfolded values that start with a frame."""
-    from scipy import fft
-
-    counts, marks = np.empty(values.shape, levels.dtype), np.zeros(len(values), np.uint8)
-    start, half = 0, levels.adc.half
-    while length := min(frame_length, len(values) - start):
-        frames = max(min(BATCH_SAMPLES, len(values) - start) // length, 1)
-        part = slice(start, start := start + frames * length)
-        real = levels.scaled(values[part], marks[part], over_range)
-        spectra = fft.rfft(real.reshape(frames, -1, 2, 3)[:, :, 1].swapaxes(1, 2))
-        spectra *= _half_sample_on(length // 2)
-        _weave(real.reshape(frames, -1), fft.irfft(spectra, length // 2, overwrite_x=True))
-        if levels.round(real, counts[part]):
-            over = abs(real).reshape(frames, length, 3)[:, FRINGE:-FRINGE].max(2) > half - 1
-            marks[part].reshape(-1, length)[:, FRINGE:-FRINGE][over] |= np.uint8(Flag.CLIPPED)
+    """Real counts and their marks, from complex values that start with a frame."""
+    counts, marks = (
+        np.empty((2 * len(values), 3), levels.dtype),
+        np.zeros(2 * len(values), np.uint8),
+    )
+    points = max(1 << (frame_length - 1).bit_length(), 256) // 4  # a shorter frame is padded
+    work = scratch("between", (4, 2, points + fourier.PAD), np.float32)
+    frame = scratch("frame", (2, 12 * points + fourier.PAD), np.float32)
+    rules, flat = levels.rules(values, over_range), flattened(values)
+    _convert(flat, frame_length, *rules, *_tables(points), work, frame, counts.ravel(), marks)
     return counts, marks if marks.any() else None
 
 
-@functools.lru_cache
-def _half_sample_on(samples: int) -> Values:
-    return np.exp(1j * np.pi * np.fft.rfftfreq(samples)).astype(np.complex64)
+@functools.lru_cache(maxsize=8)
+def _tables(points: int) -> tuple[Values, Values, Values]:
+    """The FFT's plan, and the weights that move twice as many real samples on by half of one.
+
+    They take the DFT of the samples in pairs to that of the moved pairs. Its two parts are then
+    swapped, so that a second DFT is the inverse.
+    """
+    own, mirror = fourier.real_weights(points)
+    lower = np.exp(0.5j * np.pi * np.arange(points) / points)  # the bins' factors
+    upper = np.r_[0, -1j * lower[1:]]  # and those of the negative frequencies
+    weights = [
+        lower * abs(own) ** 2 + upper * abs(mirror) ** 2,
+        lower * own.conj() * mirror + upper * mirror.conj() * own,
+    ]
+    return *fourier.plan(points, np.float32), fourier.in_rows(
+        np.array(weights) / points, np.float32
+    )
 
 
 @kernel
-def _weave(frames: Values, between: Values) -> None:
-    """Mix up by half the rate, in place: the real samples run I, -Q, -I, Q, with Q from between."""
-    for frame in range(len(frames)):
-        real, q = frames[frame], between[frame]
-        for n in range(q.shape[1]):
-            sign = np.float32(1 - 2 * (n & 1))
-            for channel in range(3):
-                real[6 * n + channel] *= sign
-                real[6 * n + 3 + channel] = -sign * q[channel, n]
+def _convert(
+    values: Values,
+    length: int,
+    table: Values,
+    common: Values,
+    turns: Values,
+    order: Values,
+    weights: Values,
+    work: Values,
+    frame: Values,
+    counts: Values,
+    marks: Marks,
+) -> None:
+    parts, real, points = frame[0], frame[1], len(order)
+    for start in range(0, len(marks), length):
+        size = 3 * min(length, len(marks) - start)
+        scale(values[3 * start :][:size], table, common, parts, marks[start:])
+        for n in range(size, 12 * points):
+            parts[n] = 0
+        for channel in range(3):
+            even, odd = work[3, 0], work[3, 1]
+            for n in range(points):
+                q = np.uint64(12 * n + 2 * channel + 1)
+                even[n], odd[n] = parts[q], parts[q + np.uint64(6)]
+            dft, other = fourier.transform(work[3], work[channel], turns, order)
+            fourier.combine(dft[0], dft[1], weights, other[1], other[0])
+            fourier.transform(other, dft, turns, order)  # which ends in work[channel]
+        _weave(parts, work, real[: 12 * points])
+        if round_off(real[:size], common, counts[3 * start :]):
+            for n in range(3 * FRINGE, size - 3 * FRINGE):
+                marks[start + n // 3] |= _CLIPPED * (abs(real[n]) > common[1] - 1)
+
+
+@kernel
+def _weave(parts: Values, between: Values, real: Values) -> None:
+    """Mix up by half the rate: the real samples run I, -Q, -I, Q, with Q from between."""
+    for n in range(len(real) // 12):
+        for channel in range(3):
+            own, at = 12 * n + 2 * channel, 12 * n + channel
+            real[at], real[at + 3] = parts[own], -between[channel, 1, n]
+            real[at + 6], real[at + 9] = -parts[own + 6], between[channel, 0, n]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from tridoa.base.progress import log
 from tridoa.captures import baseband, dropouts, resolution
 from tridoa.captures.levels import FLOAT_PEAK, Marks, SignalLevels
 from tridoa.captures.range_scan import without_fills
-from tridoa.captures.recording import Instants, OpenFiles, Recording, Values
+from tridoa.captures.recording import Instants, OpenFiles, Recording, Values, flattened
 from tridoa.captures.scale import Scale
 from tridoa.captures.timeline import Timeline
 from tridoa.results.flags import Flag
@@ -24,6 +23,10 @@ MAX_READ = 2**20  # samples at a time: a long integration of doubles would not f
 QUIET = 1 / 64  # of full scale: an integration that swings less is scaled by itself
 MAX_BOOST = 2**16  # beyond it lies the rounding of the numbers themselves
 FILTER_HEADROOM = 0.5  # a filter rings at a step, and a square wave's fundamental tops the wave
+_FAULTS = {  # what is said of frames with these flags
+    int(Flag.CLIPPED): "reach the capture's rails",
+    int(Flag.GAP): "span missing samples or a gap in time",
+}
 _GLANCE = (
     np.arange(1, 49) * (5**0.5 - 1) / 2 % 1
 )  # places in an integration that no period can match
@@ -73,7 +76,7 @@ class Capture(OpenFiles):
         self.about = CaptureInfo(
             kind,
             recording.variable,
-            tuple(column.name for column in recording.columns),
+            tuple([column.name for column in recording.columns]),
             self.samples // self.ratio,
             rate_hz,
             centre_hz,
@@ -82,7 +85,7 @@ class Capture(OpenFiles):
             len(timeline.breaks),
         )
         self._recording, self._timeline, self._levels = recording, timeline, levels
-        self._breaks, self.files = timeline.breaks * self.ratio, ExitStack()
+        self._breaks = timeline.breaks * self.ratio if len(timeline.breaks) else timeline.breaks
         self._headroom = baseband.HEADROOM ** (self.ratio - 1)
 
     @property
@@ -155,27 +158,23 @@ class Capture(OpenFiles):
         end, step = self.samples - self.samples % frame_length, frame_length * frames_per_block
         if left_over := (self.samples - end) // self.ratio:
             log.info("the last %d samples do not fill a frame and are left out", left_over)
-        spoilt, loss = (
-            {Flag.CLIPPED: 0, Flag.GAP: 0},
-            resolution.Loss(self._recording, self._levels),
-        )
+        spoilt, loss = dict.fromkeys(_FAULTS, 0), resolution.Loss(self._recording, self._levels)
 
         def counted(start: int, block: Block) -> Block:
             loss.add(start, block.counts, frame_length)
             if block.marks is not None:
                 frames = np.bitwise_or.reduce(block.marks.reshape(-1, frame_length), 1)
                 for flag in spoilt:
-                    spoilt[flag] += int(np.count_nonzero(frames & np.uint8(flag)))
+                    spoilt[flag] += int(np.count_nonzero(frames & flag))
             return block
 
         for start in range(0, end, step):
             stop, origin = min(start + step, end), start - start % (frame_length * average)
             yield counted(start, self._block(start, stop, frame_length, origin, average))
         loss.report()
-        faults = ("reach the capture's rails", "span missing samples or a gap in time")
-        for count, fault in zip(spoilt.values(), faults, strict=True):
+        for flag, count in spoilt.items():
             if count:
-                log.warning("%d of %d frames %s", count, end // frame_length, fault)
+                log.warning("%d of %d frames %s", count, end // frame_length, _FAULTS[flag])
 
     def block(self, start: int, stop: int, frame_length: int, average: int = 1) -> Block:
         """The samples from `start` up to `stop`, marked for integrations that begin at `start`."""
@@ -191,7 +190,8 @@ class Capture(OpenFiles):
         Returns what to add, in dB, to the powers found from each integration's counts.
         """
         length, levels = frame_length * average, self._levels
-        offsets_db = np.full(len(block.counts) // length, self.offset_db)
+        offsets_db = np.empty(len(block.counts) // length)
+        offsets_db.fill(self.offset_db)
         most = math.inf if self._recording.columns[0].codes is None else float(self.ratio**2)
         most *= resolution.FINE if levels.dtype == np.float32 else 1
         if levels.swing is None or levels.zero is None or levels.gain >= most:
@@ -243,11 +243,13 @@ class Capture(OpenFiles):
     ) -> tuple[Values, Marks | None]:
         step = MAX_READ if self.ratio == 1 else max(MAX_READ // frame_length, 1) * frame_length
         if stop - start <= step:
-            values, over_range = self._recording.read(start, stop), self._recording.over_range
-            if self.ratio == 1:
-                block = Block(*levels.convert(values, over_range))
-            else:
+            folded, over_range = self._recording.folded, self._recording.over_range
+            values = (folded or self._recording.read)(start, stop)
+            if folded:
                 block = Block(*baseband.convert(values, levels, frame_length, over_range))
+                values = flattened(values).reshape(-1, 3)
+            else:
+                block = Block(*levels.convert(values, over_range))
             return self._with_dropouts(block, values, min(frame_length, len(values)))
         counts, marks = np.empty((stop - start, 3), levels.dtype), None
         for first in range(start, stop, step):

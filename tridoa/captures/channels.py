@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,12 +33,14 @@ def separated(recording: Recording, options: ReadOptions, wanted: Sequence[str] 
     if not recording.samples:
         raise TridoaError("there are no samples in it")
     recording = _without_axes(recording)
-    labels = [column.name for column in recording.columns]
-    if recording.is_complex:
+    if recording.is_complex or (
+        options.centre_frequency_hz is None and "centre" not in recording.stated
+    ):
         return recording
+    labels = [column.name for column in recording.columns]
     if options.centre_frequency_hz is None:
         picked = {name.lower() for name in wanted} & {label.lower() for label in labels}
-        if "centre" not in recording.stated or picked or not names.stated_pairs(labels):
+        if picked or not names.stated_pairs(labels):
             return recording
     elif len(labels) % 2 or len(labels) == 4:
         raise TridoaError(
@@ -64,12 +67,17 @@ def separated(recording: Recording, options: ReadOptions, wanted: Sequence[str] 
     return replace(recording, columns=columns, read=read, is_complex=True)
 
 
+@lru_cache
+def _is_named_axis(column: ChannelColumn) -> bool:
+    return stamps.named_time(column) or stamps.named_index(column.name)
+
+
 def _without_axes(recording: Recording) -> Recording:
     head = recording.read(0, min(stamps.HEAD, recording.samples)).real
     glimpses = head[:256:16].T.tolist()  # enough to clear nearly every signal at once
     zone, clocks, free = stated.zone(recording.stated.get("zone", ())), [], []
     for n, (column, glimpse) in enumerate(zip(recording.columns, glimpses, strict=True)):
-        is_named = stamps.named_time(column) or stamps.named_index(column.name)
+        is_named = _is_named_axis(column)
         if (is_named and stamps.confirmed(column.name, head[:, n])) or (
             sorted(glimpse) in (glimpse, glimpse[::-1]) and stamps.is_ramp(head[:, n])
         ):
@@ -128,8 +136,8 @@ def select(recording: Recording, wanted: Sequence[str], *, ordered: bool) -> Rec
     """Three of the `separated` channels. Their names give the order, unless it is `ordered`."""
     columns, count = recording.columns, len(recording.columns)
     labels = [column.name for column in columns]
-    if count == 3 and not (wanted or ordered):
-        unapplied.check_order(recording.stated.get("order", ()), labels)
+    if count == 3 and "order" in recording.stated and not (wanted or ordered):
+        unapplied.check_order(recording.stated["order"], labels)
     if not wanted and count == 3 and columns == numbered(3, columns[0].codes):
         return recording
     if count < 3 or (count > 3 and not wanted):

@@ -30,6 +30,7 @@ UNEVEN = 3  # times as restless in one half as in the other is a transient
 REST = 5.5  # steps travelled in NEAR samples: a channel that moves less is at rest
 CREST = 0.2  # of a frame's range, at each side: there a wave may come to rest by itself
 BATCH = 2**10
+_NONE = np.empty(0, np.int64), np.empty(0, np.uint8)
 
 
 def find(frames: Values) -> tuple[Indices, NDArray[np.uint8]]:
@@ -40,7 +41,7 @@ def find(frames: Values) -> tuple[Indices, NDArray[np.uint8]]:
     """
     ends = stuck.ends(frames)
     if not len(ends):
-        return ends[:, 0], np.empty(0, np.uint8)
+        return _NONE
     is_lost, is_cut = np.zeros((2, len(ends)), bool)
     for start in range(0, len(ends), BATCH):
         part = slice(start, start + BATCH)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.base.errors import TridoaError
-from tridoa.base.kernel import kernel
+from tridoa.base.kernel import kernel, scratch
 from tridoa.base.progress import log
 from tridoa.captures import glitches
 from tridoa.captures.range_scan import (
@@ -66,33 +66,24 @@ class SignalLevels(NamedTuple):
         if self.zero is None and self.rails is None and values.dtype.kind != "f":
             usable = values.dtype == np.int16 and values.flags.c_contiguous and values.flags.aligned
             return values if usable else np.array(values, np.int16, order="C"), None
+        flat, rules = flattened(values), self.rules(values, over_range)
         counts, marks = np.empty(values.shape, self.dtype), np.zeros(len(values), np.uint8)
-        for start in range(0, len(values), PIECE):
-            part = slice(start, start + PIECE)
-            self.round(self.scaled(values[part], marks[part], over_range), counts[part])
+        _convert(flat, *rules, scratch("scaled", (3 * PIECE,), np.float32), counts.ravel(), marks)
         return counts, marks if marks.any() else None
 
-    def scaled(self, values: Values, marks: Marks, over_range: bool) -> Values:
-        """Counts with their fractions, within the range, and 0 where missing. Fills in `marks`."""
+    def rules(self, values: Values, over_range: bool) -> tuple[Values, Values]:
+        """For `scale` and `round_off`: each place's zero and rails in a run, and what all share."""
         rails = _tighter(self.rails, _common(-MAX_VALUE, MAX_VALUE))
-        rails = rails.astype(np.result_type(values, np.float32))  # rounded as the values were
-        table = np.tile(np.vstack([np.zeros(3) if self.zero is None else self.zero, rails]), RUN)
-        reach = float(self.adc.half << (self.adc.shift if self.zero is None else 0))
-        counts = np.empty(values.shape, np.float32)
-        _scale(
-            flattened(values), table, float(self.gain), reach, over_range, counts.reshape(-1), marks
-        )
-        return counts
-
-    def round(self, scaled: Values, counts: Values) -> bool:
-        """Fill in counts as the core takes them, and say whether any were out of range."""
+        rails = rails.astype(np.result_type(values.real, np.float32))  # rounded as the values were
+        table = np.vstack([np.zeros(3) if self.zero is None else self.zero, rails])
         half, step = self.adc.half, 1 << self.adc.shift
         # The core flags its rails, so only the ADC's own samples may reach them.
-        low, high = np.array([1 - half, half - 2], np.float32)
+        reach, low, high = half, 1 - half, half - 2
         if self.zero is None:
-            (low, high), step = np.array([-half, half - 1], np.float32) * step, 1
-        is_whole = self.dtype == np.int16
-        return _round(scaled.reshape(-1), low, high, np.float32(step), is_whole, counts.reshape(-1))
+            reach, low, high, step = half * step, -half * step, (half - 1) * step, 1
+        common = [self.gain, reach, over_range, low, high, step, self.dtype == np.int16]
+        parts = 2 if values.dtype.kind == "c" else 1
+        return np.tile(table.repeat(parts, 1), RUN // parts), np.array(common, np.float64)
 
     @property
     def counts_per_unit(self) -> float:
@@ -112,9 +103,19 @@ class SignalLevels(NamedTuple):
 
 
 @kernel
-def _scale(
-    values: Values, table: Values, gain: float, reach: float, over: bool, out: Values, marks: Marks
+def _convert(
+    values: Values, table: Values, common: Values, scaled: Values, counts: Values, marks: Marks
 ) -> None:
+    for start in range(0, len(values), 3 * PIECE):
+        piece = values[start : start + 3 * PIECE]
+        scale(piece, table, common, scaled, marks[start // 3 :])
+        round_off(scaled[: len(piece)], common, counts[start:])
+
+
+@kernel
+def scale(values: Values, table: Values, common: Values, out: Values, marks: Marks) -> None:
+    """Counts with their fractions, within the range, and 0 where missing. Fills in `marks`."""
+    gain, reach, over = common[0], common[1], common[2]
     zero, low, high = table[0], table[1], table[2]
     for start in range(0, len(values), len(zero)):
         run, counts, is_clear = values[start : start + len(zero)], out[start:], True
@@ -131,8 +132,10 @@ def _scale(
 
 
 @kernel
-def _round(scaled: Values, low: Any, high: Any, step: Any, whole: bool, counts: Values) -> bool:
-    beyond = False
+def round_off(scaled: Values, common: Values, counts: Values) -> bool:
+    """Fill in counts as the core takes them, and say whether any were out of range."""
+    low, high, step = np.float32(common[3]), np.float32(common[4]), np.float32(common[5])
+    whole, beyond = common[6] > 0, False
     for n in range(len(scaled)):
         value = np.rint(scaled[n]) if whole else scaled[n]
         beyond |= (value < low) | (value > high)
@@ -166,7 +169,7 @@ def find_levels(
         return _stated(recording, codes, adc, adc_bits)
 
     found = scan(recording)
-    if np.isnan(found.peak[0]).any():
+    if math.isnan(sum(found.peak[0].tolist())):
         name = recording.columns[int(np.isnan(found.peak[0]).argmax())].name
         raise TridoaError(f"channel {name} holds nothing but NaN or fill values")
     if levels := _as_counts(recording, found, adc):
@@ -180,7 +183,7 @@ def find_levels(
         return blank(values, (values <= sane[0]) | (values >= sane[1]))
 
     log.warning("glitches far beyond the signal count as clipped samples")
-    clean = replace(recording, read=read)
+    clean = replace(recording, read=read, folded=None)
     found = scan(clean)
     levels = _as_counts(clean, found, adc) or _fitted(clean, found, adc)
     return levels._replace(rails=_tighter(levels.rails, sane))
@@ -199,7 +202,7 @@ def _tighter(rails: Bounds | None, others: Bounds) -> Bounds:
 def _as_counts(recording: Recording, found: RangeScan, adc: AdcRange) -> SignalLevels | None:
     """For integers that could be the ADC's own."""
     codes = recording.columns[0].codes
-    low, high = float(found.peak[0].min()), float(found.peak[1].max())
+    low, high = min(found.peak[0].tolist()), max(found.peak[1].tolist())
     lowest, highest = -adc.half << adc.shift, adc.half - 1 << adc.shift
     if codes is None:
         return None

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +61,7 @@ class SpectralMatrices(OpenFiles):
         start: int | None,
     ) -> None:
         variable, array = notes.variable, notes.variable.array
-        self.name, self.format, self.variable, self.files = name, kind, variable.name, ExitStack()
+        self.name, self.format, self.variable = name, kind, variable.name
         if len(array.shape) not in (3, 4) or array.shape[-2:] != (3, 3):
             raise TridoaError(
                 f"{variable.name} must have shape (times, frequencies, 3, 3), not {array.shape}"

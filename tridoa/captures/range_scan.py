@@ -8,6 +8,7 @@ signal or a rail many.
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 import math
 from typing import Any, NamedTuple
@@ -15,8 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tridoa.base.kernel import kernel
 from tridoa.base.progress import task
-from tridoa.captures.recording import Recording, Values, blank
+from tridoa.captures.recording import Recording, Values, blank, flattened
 
 CHUNK = 2**17
 GROUPS = 64
@@ -30,7 +32,7 @@ LEVELS = 2**14
 MAX_VALUE = 0.99e30
 
 Bounds = NDArray[np.float64]  # (2, 3): the low and the high side of each channel
-_OUTWARDS = np.array([[1.0], [-1.0]])  # with these signs, lower means further out on both sides
+_OUTWARDS = np.array([[[1.0]], [[-1.0]]])  # with these, lower means further out on both sides
 
 
 class RangeScan(NamedTuple):
@@ -62,29 +64,22 @@ def chunk_at(recording: Recording, start: int) -> Values:
 
 def scan(recording: Recording) -> RangeScan:
     """Read the whole of a three-column recording."""
-    ranked = _ranked(chunk_at(recording, 0))
-    # For each side and channel, the chunk most likely to show a rail, and its ranked extremes.
-    starts, best = np.zeros((2, 3), np.int64), ranked
+    best = ranked = _ranked(recording, 0)
+    # For each side and channel, the chunk most likely to show a rail. `best` has its extremes.
+    starts = np.zeros((2, 3), np.int64)
     if recording.samples > CHUNK:
         best = ranked.copy()
         with task("finding the levels", recording.samples, " samples") as advance:
             for start in range(CHUNK, recording.samples, CHUNK):
-                new = _ranked(chunk_at(recording, start))
-                level, record = new[..., RAIL_GROUPS - 1], best[..., RAIL_GROUPS - 1]
-                better = ~(level >= record) & (level == level)
-                if (tied := level == record).any():
-                    hits = (new == level[..., None]).sum(-1) - (best == level[..., None]).sum(-1)
-                    better |= tied & (hits > 0)
-                starts[better], best[better] = start, new[better]
-                np.fmin(ranked, new, out=ranked)
+                _merge(_ranked(recording, start), start, ranked, best, starts)
                 advance(CHUNK)
-    bounds = ranked * _OUTWARDS[..., None]
+    bounds, flat = ranked * _OUTWARDS, []
     repeated = bounds[..., RAIL_GROUPS - 1]
-    flat, edges = [], repeated.tolist()
+    edges, near = repeated.tolist(), best[..., RAIL_GROUPS - 1 : RAIL_GROUPS + 1].tolist()
     for side, channel in itertools.product(range(2), range(3)):
-        groups, edge = best[side, channel].tolist(), edges[side][channel]
+        edge, (outer, inner) = edges[side][channel], near[side][channel]
         is_limit = _is_limit(edge, recording.columns[channel].codes)
-        if is_limit or (groups[RAIL_GROUPS - 1] == groups[RAIL_GROUPS] and _stands_out(groups)):
+        if is_limit or (outer == inner and _stands_out(best[side, channel].tolist())):
             values = chunk_at(recording, int(starts[side, channel]))[:, channel]
             if _piles_up(values, edge, repeated[1 - side, channel], is_limit):
                 flat.append((side, channel))
@@ -93,29 +88,60 @@ def scan(recording: Recording) -> RangeScan:
 
 def _is_limit(value: float, codes: np.dtype[Any] | None) -> bool:
     """Whether it is the last code of its type, or of an ADC with 16 bits or more."""
-    if codes is None or not math.isfinite(value):
-        return False
-    size = int(value + 1 if value > 0 else -value)
-    if size.bit_count() > 1:
+    size = value + 1 if value > 0 else -value
+    if codes is None or math.frexp(size)[0] not in (0, 0.5):  # it must be a power of two
         return False
     return size >= 2**15 or value in (np.iinfo(codes).min, np.iinfo(codes).max)
 
 
-def _ranked(values: Values) -> NDArray[np.float64]:
-    """The groups' extremes (side, channel, group), signed as _OUTWARDS and furthest first."""
-    if len(values) % GROUPS:
-        values = np.concatenate([values, np.resize(values, (-len(values) % GROUPS, 3))])
-    low = high = values.reshape(-1, 3 * GROUPS)
-    lower, higher = (np.fmin, np.fmax) if values.dtype.kind == "f" else (np.minimum, np.maximum)
-    if len(values) == CHUNK:  # longer rows first, which numpy reduces faster
-        rows = values.reshape(32, -1)
-        low, high = (f.reduce(rows).reshape(-1, 3 * GROUPS) for f in (lower, higher))
+def _ranked(recording: Recording, start: int) -> NDArray[np.float64]:
+    """A chunk's groups' extremes (side, channel, group), signed as _OUTWARDS and furthest first."""
+    stop = min(start + CHUNK, recording.samples)
+    flat = flattened((recording.folded or recording.read)(max(stop - CHUNK, 0), stop))
+    if len(flat) % (3 * GROUPS):
+        flat = np.concatenate([flat, np.resize(flat, -len(flat) % (3 * GROUPS))])
     ranked = np.empty((2, 3, GROUPS))
-    ranked[0] = lower.reduce(low).reshape(GROUPS, 3).T
-    ranked[1] = higher.reduce(high).reshape(GROUPS, 3).T
-    ranked[1] *= -1
+    _extremes(flat, 2 if recording.folded else 1, _no_extremes(flat.dtype).copy(), ranked)
     ranked.sort()
     return ranked
+
+
+@functools.cache
+def _no_extremes(dtype: np.dtype[Any]) -> Values:
+    """For each group and channel, the highest and the lowest value that a sample can have."""
+    top: Any = np.nextafter(dtype.type(MAX_VALUE), 0) if dtype.kind == "f" else np.iinfo(dtype).max
+    bottom = -top if dtype.kind == "f" else np.iinfo(dtype).min
+    return np.array([[top], [bottom]], dtype).repeat(3 * GROUPS, 1)
+
+
+@kernel
+def _extremes(flat: Values, parts: int, work: Values, ranked: Values) -> None:
+    """Each channel has so many `parts` side by side, which go to groups of their own."""
+    low, high, top, bottom = work[0], work[1], work[0, 0], work[1, 0]
+    for start in range(0, len(flat), 3 * GROUPS):
+        for n in range(len(low)):
+            value = flat[np.uint64(start + n)]
+            low[n] = value if (value < low[n]) & (value >= bottom) else low[n]
+            high[n] = value if (value > high[n]) & (value <= top) else high[n]
+    for n in range(len(low)):
+        channel, group = n // parts % 3, n // (3 * parts) * parts + n % parts
+        sign = 1.0 if low[n] <= high[n] else np.nan
+        ranked[0, channel, group], ranked[1, channel, group] = sign * low[n], -sign * high[n]
+
+
+@kernel
+def _merge(new: Values, start: int, ranked: Values, best: Values, starts: Values) -> None:
+    for lane in range(6):
+        side, channel = lane // 3, lane % 3
+        own, kept, whole = new[side, channel], best[side, channel], ranked[side, channel]
+        level, record, hits = own[RAIL_GROUPS - 1], kept[RAIL_GROUPS - 1], 0
+        for n in range(GROUPS):
+            hits += int(own[n] == level) - int(kept[n] == level)
+            whole[n] = own[n] if own[n] < whole[n] or whole[n] != whole[n] else whole[n]
+        if hits > 0 if level == record else level == level and not level > record:
+            starts[side, channel] = start
+            for n in range(GROUPS):
+                kept[n] = own[n]
 
 
 def _stands_out(groups: list[float]) -> bool:

@@ -105,6 +105,8 @@ class Recording:
     variable: str = ""
     encoding: str = ""  # of a sound file, whose values compare only with others in the same one
     over_range: bool = False  # an infinity is a sample beyond the rails, not a missing one
+    # If `read` has I and Q in alternate rows: the same rows as complex values, spared that copy.
+    folded: Read | None = None
 
     @property
     def is_timed(self) -> bool:
@@ -115,7 +117,7 @@ class Recording:
 class OpenFiles:
     """Holds files open. Use it as a context manager, or call `close`."""
 
-    files: ExitStack
+    files: ExitStack | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -125,7 +127,8 @@ class OpenFiles:
 
     def close(self) -> None:
         """Release the files."""
-        self.files.close()
+        if self.files:
+            self.files.close()
 
 
 def codes_of(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
@@ -160,10 +163,10 @@ def flattened(values: Values) -> Values:
     """Real values in one row, in one form for each type, so that a kernel is compiled once."""
     if values.dtype.kind == "f" and values.itemsize not in (4, 8):
         values = values.astype(np.float64)
-    flat: Values = np.require(values, values.dtype.newbyteorder("="), ["C", "A"]).reshape(-1)
-    flat = flat.view(flat.real.dtype)
-    flat.flags.writeable = False
-    return flat
+    if not (values.dtype.isnative and values.flags.aligned):
+        values = values.astype(values.dtype.newbyteorder("="))
+    flat = values.ravel()
+    return flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
 
 
 def texts(value: Any) -> list[str]:

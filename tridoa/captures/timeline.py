@@ -34,9 +34,12 @@ class Timeline(NamedTuple):
 
     def at(self, samples: ArrayLike) -> tuple[NDArray[np.float64], Instants]:
         """The seconds since the first sample, and UTC or NaT."""
+        dates = np.empty(np.shape(samples), _UNKNOWN.dtype)
+        dates.fill(_UNKNOWN)
+        if len(self.anchors) == 1 and self.start is None and not self.elapsed_ns[0]:
+            return np.divide(samples, self.rate_hz), dates
         last = np.searchsorted(self.anchors, samples, "right") - 1 if len(self.anchors) > 1 else 0
         since_s = (np.asarray(samples) - self.anchors[last]) / self.rate_hz
-        dates = np.full(since_s.shape, _UNKNOWN)
         if self.start is not None:
             since_ns = np.rint(np.minimum(since_s, MAX_SPAN_S) * 1e9).astype(np.int64)
             counts = self.start.ns + self.elapsed_ns[last] + since_ns
@@ -49,6 +52,12 @@ def of(
     recording: Recording, stated_hz: float | None, given_hz: float | None, start: int | None
 ) -> Timeline:
     """A recording's times. The rate and the start that the user gives override the file's."""
+    if (
+        given_hz
+        and start is None
+        and not (recording.clocks or recording.stated or len(recording.breaks))
+    ):
+        return Timeline(_rate_hz(recording, None, None, stated_hz, given_hz), recording.breaks)
     clock = max(recording.clocks.values(), key=lambda c: c.tick_s is not None, default=None)
     steps = None
     if clock is not None and clock.starts is None:

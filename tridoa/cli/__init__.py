@@ -6,6 +6,7 @@ A module offers `add_arguments(parser)` and `main(args)`; `args.command` holds i
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import importlib
 import logging
@@ -55,9 +56,24 @@ def program() -> None:
             signal.signal(number, signal.default_int_handler)
     # Imports make many objects and little garbage, and searching them slows a short command.
     gc.set_threshold(500_000)
-    status = main()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
+    status = 1
+    if sys.argv[1:2] == ["locate"]:  # which is often short
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its own threads fill the cores
+        atexit.register(lambda: _leave(status))  # the first, and so the last to run
+    try:
+        status = main()
+    except SystemExit as leaving:  # from argparse
+        status = int(leaving.code or 0)
     gc.freeze()
     sys.exit(status)
+
+
+def _leave(status: int) -> None:
+    """Without taking every module apart."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -68,7 +84,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (module_name, summary) in COMMANDS.items():
+    for name in words[:1] if words and words[0] in COMMANDS else COMMANDS:
+        module_name, summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
             module = importlib.import_module(f"tridoa.cli.{module_name}")

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.progress import log
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from tridoa.engines.scan import Scan
 
 OUTPUTS = {"output": "rows", "emitters": "emitters", "plot": "plot"}  # option: kind of file
-NUMBA_EXTRAS = {"scipy", "cffi", "yaml"}  # which it imports if it can, though no kernel needs them
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +59,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    _start_numba()
     from tridoa.base.files import output_file
     from tridoa.engines.options import KEYWORDS
     from tridoa.engines.scan import scanning
@@ -76,21 +73,6 @@ def main(args: argparse.Namespace) -> None:
         summary = _write(stack.enter_context(scanning(source, **options)), files, args)
     for line in summary:
         log.info("%s", line)
-
-
-def _start_numba() -> None:
-    """Without its extras, which would add half to the time of a short command."""
-    hidden: dict[str, Any] = dict.fromkeys(NUMBA_EXTRAS - sys.modules.keys())
-    if Path(".numba_config.yaml").exists():
-        hidden.pop("yaml", None)
-    sys.modules.update(hidden)  # importing them then fails at once
-    try:
-        from tridoa.base import kernel
-
-        kernel.start()
-    finally:
-        for name in hidden:
-            del sys.modules[name]
 
 
 def _outputs(args: argparse.Namespace) -> dict[str, Path]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from difflib import get_close_matches
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -23,18 +22,21 @@ class Config(Section):
     """The contents of `tridoa.toml`."""
 
     format: Literal[1] = Field(default=1, description="version of this file's format")
-    instrument: Instrument = Field(default_factory=Instrument)
-    core: Core = Field(default_factory=Core)
-    tuner: Tuner = Field(default_factory=Tuner)
-    detection: Detection = Field(default_factory=Detection)
-    training: Training = Field(default_factory=Training)
-    hls: Hls = Field(default_factory=Hls)
-    cosim: Cosim = Field(default_factory=Cosim)
-    budget: Budget = Field(default_factory=Budget)
+    # Defaults need no validation, for which each table would build a schema of its own.
+    instrument: Instrument = Field(default_factory=Instrument.model_construct)
+    core: Core = Field(default_factory=Core.model_construct)
+    tuner: Tuner = Field(default_factory=Tuner.model_construct)
+    detection: Detection = Field(default_factory=Detection.model_construct)
+    training: Training = Field(default_factory=Training.model_construct)
+    hls: Hls = Field(default_factory=Hls.model_construct)
+    cosim: Cosim = Field(default_factory=Cosim.model_construct)
+    budget: Budget = Field(default_factory=Budget.model_construct)
 
     def __hash__(self) -> int:
-        """Of the tables that `locate` overrides most: each call looks its set-up up twice."""
-        return hash((self.instrument.sample_rate_hz, self.core, self.detection))
+        """Of the keys that `locate` overrides most: each call looks its set-up up twice."""
+        return hash(
+            (self.instrument.sample_rate_hz, self.core.frame_length, self.detection.average)
+        )
 
     @property
     def frame_samples(self) -> int:
@@ -127,6 +129,8 @@ class Config(Section):
 
 def _instead(key: object) -> str:
     """Where a key that is misspelt, or under the wrong table, may belong."""
+    from difflib import get_close_matches
+
     places: dict[str, list[str]] = {}
     for name, table in Config():
         if isinstance(table, Section):

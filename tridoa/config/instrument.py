@@ -92,7 +92,7 @@ class Instrument(Section):
         """The band in hertz, with the default filled in."""
         if self.band_hz:
             return self.band_hz
-        low, high = (share * self.sample_rate_hz for share in DEFAULT_BAND)
+        low, high = DEFAULT_BAND[0] * self.sample_rate_hz, DEFAULT_BAND[1] * self.sample_rate_hz
         top = self.sample_rate_hz / 2
         if self.offset_hz:  # a mixer has chosen the band already
             return max(self.offset_hz + low, 0), self.offset_hz + top - low
@@ -105,6 +105,11 @@ class Instrument(Section):
         """The lowest and highest sample that the ADC can give."""
         half = 1 << self.adc_bits - 1
         return -half << self.adc_shift, half - 1 << self.adc_shift
+
+    @property
+    def pattern_paths(self) -> tuple[Path, ...]:
+        """One path, three, or none."""
+        return (self.patterns,) if isinstance(self.patterns, Path) else self.patterns or ()
 
     @field_validator("patterns", mode="before")
     @classmethod

@@ -30,13 +30,9 @@ def config_for(
     A frame length counts the capture's own samples, so for complex baseband it is doubled, unless
     the core is built already and has `fixed_frames`.
     """
-    given = tuple(
-        (key, tuple(value) if np.ndim(value) else value)
-        for key, value in overrides.items()
-        if value is not None
-    )
+    given = [(k, tuple(v) if np.ndim(v) else v) for k, v in overrides.items() if v is not None]
     offset_hz = capture.offset_hz if capture.ratio > 1 else None
-    return _fitted(config, capture.sample_rate_hz, offset_hz, fixed_frames, given)
+    return _fitted(config, capture.sample_rate_hz, offset_hz, fixed_frames, tuple(given))
 
 
 @lru_cache(maxsize=32)
@@ -86,8 +82,10 @@ def reaching_down(capture: Capture, config: Config) -> Config:
     That happens above 600 MS/s, where an oscilloscope's bins are wider than 0.15 MHz.
     """
     length, low_hz = int(config.core.frame_length), config.instrument.band[0] - config.first_hz
-    is_default = length == config.frame_samples == Core.model_fields["frame_length"].default
-    if not (is_default and 0 < low_hz < LOWEST_BINS * config.bin_hz):
+    if not (
+        0 < low_hz < LOWEST_BINS * config.bin_hz
+        and length == config.frame_samples == Core.model_fields["frame_length"].default
+    ):
         return config
     longer, room = config, capture.samples // (config.detection.average or 1)
     while low_hz < CLEAR_BINS * longer.bin_hz and 2 * length <= room:

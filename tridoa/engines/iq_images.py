@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from tridoa.base.kernel import kernel
 from tridoa.config import Config
@@ -21,7 +20,6 @@ from tridoa.results.rows import Rows
 IMAGE_DB = 20  # unbalanced I and Q leave an image from 25 to 60 dB down
 CENTRE_BINS = 1.5
 SURE_SHARE = 0.04  # of the power: 6 dB more than an image could have
-BATCH_SAMPLES = 2**15
 
 
 def flag(rows: Rows, counts: NDArray[Any], config: Config, average: int) -> None:
@@ -41,12 +39,15 @@ def made(rows: Rows, counts: NDArray[Any], config: Config, average: int) -> NDAr
     found: NDArray[np.bool_] = apart <= CENTRE_BINS
     # A line that holds much of all the power is no image, which spares most of the transforms.
     power = 10 ** (rows["power_dbfs"] / 10) * config.instrument.rails[1] ** 2 / 2
-    total = _squares(integrations) / (length * average)
+    total = np.empty(len(integrations))
+    _mean_squares(integrations, total)
     doubtful = ~found & (~(power > SURE_SHARE * total[which]) | (apart <= window.TERMS + 1))
+    if not doubtful.any():
+        return found
     looked_at, which = np.unique(which[doubtful], return_inverse=True)
     if len(looked_at) < len(integrations):
         integrations = integrations[looked_at]
-    spectra = _power(integrations, length, average)
+    spectra = _power(integrations, config, average)
     bins = np.rint(place[doubtful]).astype(int).clip(0, 2 * centre)
     own = spectra[which, bins]
     is_skirt = (apart[doubtful] <= window.TERMS + 1) & (spectra[which, centre] > own)
@@ -55,25 +56,21 @@ def made(rows: Rows, counts: NDArray[Any], config: Config, average: int) -> NDAr
 
 
 @kernel
-def _squares(integrations: NDArray[Any]) -> NDArray[np.int64]:
-    sums = np.zeros(len(integrations), np.int64)
+def _mean_squares(integrations: NDArray[Any], means: NDArray[np.float64]) -> None:
+    """Summed over the three channels."""
     for n in range(len(integrations)):
         values, total = integrations[n], 0
         for k in range(len(values)):
-            total += int(values[k]) * int(values[k])
-        sums[n] = total
-    return sums
+            total += int(np.int32(np.int32(values[k]) * np.int32(values[k])))
+        means[n] = 3 * total / len(values)
 
 
-def _power(counts: NDArray[Any], length: int, average: int) -> NDArray[np.float32]:
+def _power(counts: NDArray[Any], config: Config, average: int) -> NDArray[Any]:
     """(integrations, bins), summed over the channels and over three bins."""
-    frames, shape = counts.reshape(-1, length, 3), window.shape(length).astype(np.float32)
-    power = np.zeros((len(frames) // average, length // 2 + 3), np.float32)
-    step = max(BATCH_SAMPLES // length, 1)
-    for first in range(0, len(frames), step):
-        spectra = fft.rfft(
-            np.multiply(frames[first : first + step].swapaxes(1, 2), shape, order="C")
-        )
-        for frame, each in enumerate((spectra.real**2 + spectra.imag**2).sum(1), first):
-            power[frame // average, 1:-1] += each
-    return power[:, :-2] + power[:, 1:-1] + power[:, 2:]
+    from tridoa.estimator.reference.spectra import Spectra
+
+    batches = Spectra(config, average).integrations(counts)
+    power = np.pad(
+        np.concatenate([matrix[:, :3].sum(1) for matrix, _ in batches]), ((0, 0), (1, 2))
+    )
+    return np.asarray(power[:, :-2] + power[:, 1:-1] + power[:, 2:])

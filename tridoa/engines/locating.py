@@ -5,8 +5,7 @@ from __future__ import annotations
 import mmap
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -43,6 +42,12 @@ _Found = tuple[Rows, unplugged.Hearing]
 @contextmanager
 def prepared(source: Source, **options: Unpack[Options]) -> Iterator[tuple[Capture, Locator]]:
     """An open capture and its locator."""
+    with ExitStack() as stack:
+        yield prepare(source, options, stack)
+
+
+def prepare(source: Source, options: Options, stack: ExitStack) -> tuple[Capture, Locator]:
+    """The same, with the capture left for `stack` to close."""
     overrides, reading = split(options)
     engine, build, port = options.get("engine", "fixed"), options.get("build"), options.get("port")
     background = options.get("background")
@@ -57,29 +62,30 @@ def prepared(source: Source, **options: Unpack[Options]) -> Iterator[tuple[Captu
     may_widen = engine != "board" and not is_set
     if bits and may_widen and (instrument.adc_bits < bits <= 16 or instrument.adc_shift):
         config = config.replace(instrument={"adc_bits": bits})  # so that no bit is dropped
-    with open_capture(source, instrument=config.instrument, **reading) as capture:
-        config = config_for(capture, config, fixed_frames=engine == "board", **overrides)
-        is_free = not ("frame_length" in overrides or build or isinstance(background, Background))
-        if is_free and engine != "board":
-            config = reaching_down(capture, config)
-        if config.tuner.decimation > 1:
-            capture.leave_headroom()
-        if engine in FLOAT_ENGINES:
-            capture.keep_fractions()
-        if isinstance(background, QuietCapture):
-            background.check(config)
-            background.check_scale(capture.scale, capture.name)
-        elif isinstance(background, Background):
-            background.check(config)
-        elif background is not None:
-            reading |= {"start_time": None}
-            with open_capture(
-                background, instrument=config.instrument, like=capture, **reading
-            ) as quiet:
-                if engine in FLOAT_ENGINES:
-                    quiet.keep_fractions()
-                background = _measured(quiet, config)
-        yield capture, locator_for(config, engine, build, background, port)
+    capture = open_capture(source, instrument=config.instrument, **reading)
+    stack.push(capture)
+    config = config_for(capture, config, fixed_frames=engine == "board", **overrides)
+    is_free = not ("frame_length" in overrides or build or isinstance(background, Background))
+    if is_free and engine != "board":
+        config = reaching_down(capture, config)
+    if config.tuner.decimation > 1:
+        capture.leave_headroom()
+    if engine in FLOAT_ENGINES:
+        capture.keep_fractions()
+    if isinstance(background, QuietCapture):
+        background.check(config)
+        background.check_scale(capture.scale, capture.name)
+    elif isinstance(background, Background):
+        background.check(config)
+    elif background is not None:
+        reading |= {"start_time": None}
+        with open_capture(
+            background, instrument=config.instrument, like=capture, **reading
+        ) as quiet:
+            if engine in FLOAT_ENGINES:
+                quiet.keep_fractions()
+            background = _measured(quiet, config)
+    return capture, locator_for(config, engine, build, background, port)
 
 
 def measure_background(
@@ -159,16 +165,18 @@ def stream(capture: Capture, locator: Locator, watch: Watch | None = None) -> It
         heard = unplugged.hearing(rows, job.block.counts, locator.config, average)
         if np.count_nonzero(job.offsets_db):
             rows["power_dbfs"] += job.offsets_db[rows["start_sample"] // span]
-        rows["start_sample"] = (rows["start_sample"] + job.start) // capture.ratio
+        if job.start or capture.ratio > 1:
+            rows["start_sample"] = (rows["start_sample"] + job.start) // capture.ratio
         rows["time_s"], rows["time_utc"] = capture.times(rows["start_sample"])
         return rows, heard
 
     def watched(job: _Job) -> _Job:
-        if watch:
-            watch(job.start // capture.ratio, job.block, job.offsets_db)
+        assert watch
+        watch(job.start // capture.ratio, job.block, job.offsets_db)
         return job
 
-    jobs = map(watched, _jobs(capture, locator, count))
+    jobs = _jobs(capture, locator, count)
+    jobs = map(watched, jobs) if watch else jobs
     if frames <= count * average:
         yield from unplugged.flagged(map(work, jobs), locator.config)
         return
@@ -212,6 +220,8 @@ def _in_order(
     if not threads:
         yield from map(work, jobs)
         return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     with machine.one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         running: deque[Future[_Found]] = deque()
         for job in jobs:

@@ -49,7 +49,7 @@ class _Bins(NamedTuple):
 class _Verdict(Verdict):
     def is_more_than_noise(self) -> Floats:
         """A matrix has had a sharper test than the core has time for."""
-        return np.ones(len(self.k))
+        return np.ones(len(self.terms))
 
 
 class MatrixLocator:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -62,14 +61,20 @@ def config_of(options: Options) -> Config:
 
 def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The overrides of the configuration that are set, and the keywords for reading the source."""
-    for keyword in options.keys() - KEYWORDS:
-        near = get_close_matches(keyword, KEYWORDS, 1)
-        hint = f"did you mean {near[0]}?" if near else f"it takes {', '.join(sorted(KEYWORDS))}"
-        raise UnknownKeyword(f"locate has no keyword {keyword}; {hint}")
-    given = {keyword: value for keyword, value in options.items() if value is not None}
-    if "band" in given:
-        if "band_hz" in given:
+    overrides, reading = {}, {}
+    for keyword, value in options.items():
+        if keyword not in KEYWORDS:
+            from difflib import get_close_matches
+
+            near = get_close_matches(keyword, KEYWORDS, 1)
+            hint = f"did you mean {near[0]}?" if near else f"it takes {', '.join(sorted(KEYWORDS))}"
+            raise UnknownKeyword(f"locate has no keyword {keyword}; {hint}")
+        if value is not None and keyword in READING:
+            reading[keyword] = value
+        elif value is not None and keyword in OPTIONS:
+            overrides[keyword] = value
+    if options.get("band") is not None:
+        if "band_hz" in overrides:
             raise TridoaError("give band or band_hz, which are the same, and not both")
-        given["band_hz"] = given["band"]
-    overrides = {keyword: value for keyword, value in given.items() if keyword in OPTIONS}
-    return overrides, {keyword: value for keyword, value in given.items() if keyword in READING}
+        overrides["band_hz"] = options["band"]
+    return overrides, reading

@@ -10,7 +10,6 @@ from tridoa.base.files import digest
 from tridoa.config import Config
 from tridoa.engines.locator import Locator
 from tridoa.estimator.background import Background
-from tridoa.sky.patterns.files import named
 
 KEPT = 8
 SMALL_BYTES = 2**18  # such a file may be saved twice within one tick of the file system's clock
@@ -29,18 +28,17 @@ def locator_for(
     """As `Locator`, but the same one again while no file that it has read has changed."""
     if port is not None or engine == "board":
         return Locator(config, engine=engine, build=build, background=background, port=port)
-    paths = [*named(config.instrument), *filter(None, [config.instrument.antennas])]
+    paths = [*config.instrument.pattern_paths, *filter(None, [config.instrument.antennas])]
     if build is not None:
         paths += [Path(build, "model"), Path(build, "hls", "network.json")]
     arrays = (background.matrix, background.error, background.lines) if background else ()
-    key = config, engine, *map(_state, paths), *(digest(each.tobytes()) for each in arrays)
-    with _lock:
-        locator = _locators.pop(key, None)
-    locator = locator or Locator(config, engine=engine, build=build, background=background)
-    with _lock:
-        _locators[key] = locator
-        if len(_locators) > KEPT:
-            del _locators[next(iter(_locators))]
+    key = config, engine, *map(_state, paths), *[digest(each.tobytes()) for each in arrays]
+    if (locator := _locators.get(key)) is None:
+        locator = Locator(config, engine=engine, build=build, background=background)
+        with _lock:
+            _locators[key] = locator
+            if len(_locators) > KEPT:
+                del _locators[next(iter(_locators))]
     return locator
 
 

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
 from tridoa.attitude import pointing_of
 from tridoa.attitude.pointing import Pointing, Times
 from tridoa.captures import Capture, Source, open_matrices
-from tridoa.engines.locating import Watch, prepared, stream
+from tridoa.engines.locating import Watch, prepare, stream
 from tridoa.engines.locator import Locator
 from tridoa.engines.options import Options
 from tridoa.results.rows import Rows
@@ -22,8 +21,7 @@ if TYPE_CHECKING:
     from tridoa.captures.matrices import SpectralMatrices
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     """An open source, and the engine that is set up for it."""
 
     source: Capture | SpectralMatrices
@@ -32,7 +30,7 @@ class Scan:
     times: Times  # seconds and UTC, for values of `start_sample`
     integration_samples: int  # in the same units; 0 for a matrix, whose duration is not known
     integrations: int
-    pointing: Pointing = field(default_factory=Pointing)
+    pointing: Pointing = Pointing()
 
     def rows(self, watch: Watch | None = None) -> Iterator[Rows]:
         """In order, a block at a time. For `watch`, see `stream`."""
@@ -54,31 +52,19 @@ def locate(source: Source, **options: Unpack[Options]) -> Rows:
       `adc_shift`, which override the configuration;
     - those of `tridoa.open_capture`, such as `sample_rate_hz`.
     """
-    with scanning(source, **options) as scan:
-        blocks = list(scan.rows())
+    with ExitStack() as stack:
+        blocks = list(_opened(source, options, stack).rows())
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 @contextmanager
 def scanning(source: Source, **options: Unpack[Options]) -> Iterator[Scan]:
     """The `Scan` for the arguments of `locate`."""
-    with (
-        _opened(source, options) as scan,
-        pointing_of(
-            scan.times,
-            scan.integration_samples,
-            scan.integrations,
-            scan.locator.config,
-            attitude=options.get("attitude"),
-            attitude_frame=options.get("attitude_frame"),
-            heading_deg=options.get("heading_deg"),
-        ) as pointing,
-    ):
-        yield replace(scan, pointing=pointing)
+    with ExitStack() as stack:
+        yield _opened(source, options, stack)
 
 
-@contextmanager
-def _opened(source: Source, options: Options) -> Iterator[Scan]:
+def _opened(source: Source, options: Options, stack: ExitStack) -> Scan:
     matrices = open_matrices(
         source,
         variable=options.get("variable"),
@@ -89,12 +75,17 @@ def _opened(source: Source, options: Options) -> Iterator[Scan]:
     if matrices is not None:
         from tridoa.engines.matrices import MatrixScan
 
-        with matrices:
-            each = MatrixScan(matrices, options)
-            yield Scan(matrices, each.locator, lambda _: each.rows(), each.times, 0, matrices.count)
-        return
-    with prepared(source, **options) as (capture, locator):
-        length = locator.record_samples
-        blocks = partial(stream, capture, locator)
+        each = MatrixScan(stack.enter_context(matrices), options)
+        scan = Scan(matrices, each.locator, lambda _: each.rows(), each.times, 0, matrices.count)
+    else:
+        capture, locator = prepare(source, options, stack)
+        length, blocks = locator.record_samples, partial(stream, capture, locator)
         count = capture.samples // length
-        yield Scan(capture, locator, blocks, capture.times, length // capture.ratio, count)
+        scan = Scan(capture, locator, blocks, capture.times, length // capture.ratio, count)
+    attitude, frame = options.get("attitude"), options.get("attitude_frame")
+    heading = options.get("heading_deg")
+    if attitude is None and frame is None and heading is None:
+        return scan
+    where = scan.times, scan.integration_samples, scan.integrations, scan.locator.config
+    pointing = pointing_of(*where, attitude=attitude, attitude_frame=frame, heading_deg=heading)
+    return scan._replace(pointing=stack.enter_context(pointing))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,67 +38,70 @@ Hearing = NDArray[np.int8]
 
 def hearing(rows: Rows, counts: NDArray[np.int16], config: Config, average: int) -> Hearing:
     """From the samples, for rows whose `start_sample` is an index into them."""
-    instrument, length = config.instrument, config.frame_samples
-    turns = (rows["frequency_hz"] - instrument.offset_hz) * (math.tau / instrument.sample_rate_hz)
-    heard, samples = np.zeros((len(rows), 3), np.int8), counts.view()
-    samples.flags.writeable = False  # so that the kernel is compiled once for both kinds
-    noise = _noise(rows, config)
-    _listen(samples, rows["start_sample"].copy(), turns, noise, length, average, heard)
+    instrument, heard = config.instrument, np.zeros((len(rows), 3), np.int8)
+    tuning = float(instrument.offset_hz), math.tau / instrument.sample_rate_hz
+    lengths = config.core.frame_length, config.frame_samples
+    _listen(counts, rows, *tuning, *lengths, average, np.empty(3), heard)
     return heard
 
 
 def hearing_of(rows: Rows, power: Floats, config: Config, average: float) -> Hearing:
     """From each channel's power (rows, 3), as on the diagonals of their spectral matrices."""
     heard, power = np.zeros((len(rows), 3), np.int8), np.ascontiguousarray(power, float)
-    _judge(power, _noise(rows, config), float(average), heard)
+    _judge_all(power, rows, config.core.frame_length, float(average), heard)
     return heard
 
 
-def _noise(rows: Rows, config: Config) -> Floats:
-    """One channel's in a bin, over a line's power half way between two. NaN unless it is valid."""
-    noise = 10 ** (rows["snr_db"] / -10) / (0.75 * config.core.frame_length)
-    return np.where(rows["valid"], noise, np.nan)
+@kernel
+def _noise(row: Any, frame_length: int) -> Any:
+    """One channel's in a bin, over a line's power half way between two."""
+    return 10.0 ** (row.snr_db / -10) / (0.75 * frame_length)
 
 
 @kernel
-def _judge(power: Floats, noise: Floats, average: float, heard: Hearing) -> None:
+def _judge(power: Floats, noise: float, average: float, heard: Hearing) -> None:
+    floor = CROSSTALK + (1 + NOISE_SIGMAS / math.sqrt(average)) * noise
+    for antenna in range(3):
+        is_heard = power[antenna] > floor * (power[0] + power[1] + power[2])
+        heard[antenna] = 1 if is_heard else -1 if floor < TELLING else 0
+
+
+@kernel
+def _judge_all(power: Floats, rows: Rows, length: int, average: float, heard: Hearing) -> None:
     for row in range(len(power)):
-        floor = CROSSTALK + (1 + NOISE_SIGMAS / math.sqrt(average)) * noise[row]
-        for antenna in range(3):
-            if power[row, antenna] > floor * (power[row, 0] + power[row, 1] + power[row, 2]):
-                heard[row, antenna] = 1
-            elif floor < TELLING:
-                heard[row, antenna] = -1
+        if rows[row].valid:
+            _judge(power[row], _noise(rows[row], length), average, heard[row])
 
 
 @kernel
 def _listen(
     counts: NDArray[np.int16],
-    starts: NDArray[np.int64],
-    turns: Floats,
-    noise: Floats,
+    rows: Rows,
+    offset_hz: float,
+    turn_per_hz: float,
+    frame_length: int,
     length: int,
     average: int,
+    power: Floats,
     heard: Hearing,
 ) -> None:
     """Examine each integration's rows until every antenna has heard one."""
-    power, scaled, alive, examined = np.zeros((1, 3)), np.zeros(1), 0, 0
-    for row in range(len(starts)):
-        if row and starts[row] != starts[row - 1]:
+    alive = examined = 0
+    for row in range(len(rows)):
+        start, turn = rows[row].start_sample, (rows[row].frequency_hz - offset_hz) * turn_per_hz
+        if row and start != rows[row - 1].start_sample:
             alive = examined = 0
-        if alive == 7 or examined == MAX_EXAMINED or math.isnan(noise[row]):
+        if alive == 7 or examined == MAX_EXAMINED or not rows[row].valid:
             continue
         examined += 1
         # A few samples show that all three hear a strong source. Only all of them show silence.
-        samples, frames = GLANCE, 1
+        samples, frames, noise = GLANCE, 1, _noise(rows[row], frame_length)
         while True:
-            power[0, 0] = power[0, 1] = power[0, 2] = 0
+            power[0] = power[1] = power[2] = 0
             for frame in range(frames):
-                first = starts[row] + frame * length
-                _add_power(counts[first : first + samples], turns[row], power[0])
-            scaled[0] = noise[row] * length / samples
-            heard[row, 0] = heard[row, 1] = heard[row, 2] = 0
-            _judge(power, scaled, float(frames), heard[row : row + 1])
+                first = start + frame * length
+                _add_power(counts[first : first + samples], turn, power)
+            _judge(power, noise * length / samples, float(frames), heard[row])
             for antenna in range(3):
                 alive |= int(heard[row, antenna] > 0) << antenna
             if alive == 7 or (samples == length and frames == average):
@@ -111,19 +115,22 @@ def _listen(
 @kernel
 def _add_power(counts: NDArray[np.int16], turn: float, power: Floats) -> None:
     """Each channel's at `turn` radians a sample, less its offset, through a parabolic window."""
-    phasor, step, size = 1 + 0j, complex(math.cos(turn), math.sin(turn)), len(counts)
-    x = y = z = gain = 0j
-    sum_x = sum_y = sum_z = 0.0
+    twice_cosine, size = 2 * math.cos(turn), len(counts)
+    now = before = sums = 0.0, 0.0, 0.0, 0.0  # Goertzel's states for the channels, and for ones
     for n in range(size):
         a, b, c = float(counts[n, 0]), float(counts[n, 1]), float(counts[n, 2])
-        term = phasor * ((n + 0.5) * (size - n - 0.5))
-        x, y, z, gain = x + a * term, y + b * term, z + c * term, gain + term
-        sum_x, sum_y, sum_z, phasor = sum_x + a, sum_y + b, sum_z + c, phasor * step
-    for antenna, (value, total) in enumerate(((x, sum_x), (y, sum_y), (z, sum_z))):
-        power[antenna] += abs(value - gain * total / size) ** 2
+        weight, sums = (n + 0.5) * (size - n - 0.5), (sums[0] + a, sums[1] + b, sums[2] + c, 0.0)
+        x = a * weight - before[0] + twice_cosine * now[0]
+        y = b * weight - before[1] + twice_cosine * now[1]
+        z = c * weight - before[2] + twice_cosine * now[2]
+        now, before = (x, y, z, weight - before[3] + twice_cosine * now[3]), now
+    for antenna in range(3):
+        mean = sums[antenna] / size
+        last, earlier = now[antenna] - mean * now[3], before[antenna] - mean * before[3]
+        power[antenna] += (last - earlier * math.cos(turn)) ** 2 + (earlier * math.sin(turn)) ** 2
 
 
-@dataclass
+@dataclass(slots=True)
 class _Silence:
     """The integrations since an antenna last heard a source."""
 
@@ -135,9 +142,10 @@ class _Silence:
 
 def flagged(blocks: Iterable[tuple[Rows, Hearing]], config: Config) -> Iterator[Rows]:
     """A capture's rows, with `dead` on those of each silence that enough sources agree on."""
-    silences, held = [_Silence(False) for _ in range(3)], list[Rows]()
+    silences = [_Silence(False), _Silence(False), _Silence(False)]
+    held: list[Rows] = []
     spans: list[tuple[int, int, int]] = []  # of `start_sample`, and the antenna
-    blamed = set[int]()
+    blamed: set[int] = set()
 
     def released() -> Iterator[Rows]:
         lasting = [(s.start, NEVER, n) for n, s in enumerate(silences) if s.is_dead]
@@ -152,9 +160,10 @@ def flagged(blocks: Iterable[tuple[Rows, Hearing]], config: Config) -> Iterator[
         spans.clear()
 
     for rows, heard in blocks:
-        if not (np.count_nonzero(heard < 0) or any(silence.bins for silence in silences)):
-            for antenna, silence in enumerate(silences):
-                silence.has_heard |= bool(np.count_nonzero(heard[:, antenna]))
+        x, y, z = lanes = heard.T.tolist()
+        if not (-1 in x + y + z or silences[0].bins or silences[1].bins or silences[2].bins):
+            for silence, lane in zip(silences, lanes, strict=True):
+                silence.has_heard |= 1 in lane
             yield rows
             continue
         held.append(rows)
@@ -167,7 +176,8 @@ def flagged(blocks: Iterable[tuple[Rows, Hearing]], config: Config) -> Iterator[
     for silence in silences:
         if silence.bins and not silence.has_heard:
             silence.is_dead |= _sources(silence.bins, config) >= TOGETHER
-    yield from released()
+    if held:
+        yield from released()
     for number in sorted(blamed):
         log.warning("channel %d misses sources that the others hear; is it unplugged?", number)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from tridoa.base.errors import TridoaError
 from tridoa.base.files import atomic_file
+from tridoa.base.kernel import kernel
 from tridoa.network.fixed_point import Codes, Floats, Format, Integers, sum_range
 
 FORMAT = 1
@@ -109,21 +110,19 @@ class Network:
 
     def predict(self, codes: Codes) -> Codes:
         """The output codes (n, outputs) for input codes (n, inputs), exactly."""
-        if np.count_nonzero((codes - self.input_format.low) >> self.input_format.width):
-            raise TridoaError(f"an input code does not fit in {self.input_format}")
-        if len(codes) > _BLOCK_ROWS:
-            blocks = np.split(codes, range(_BLOCK_ROWS, len(codes), _BLOCK_ROWS))
-            return np.concatenate([self.predict(block) for block in blocks])
-        if self._float_layers is None:
-            return self.trace(codes)[-1]
-        x = codes.astype(np.float64)
-        for kernel, offset, low, high in self._float_layers:
-            x = x.dot(kernel)
-            x += offset
-            np.rint(x, x)
-            np.maximum(x, low, out=x)
-            np.minimum(x, high, out=x)
-        return x.astype(np.int64)
+        form, outputs = self.input_format, np.empty((len(codes), self.outputs), np.int64)
+        if self._tables is None:
+            fits = not np.count_nonzero((codes - form.low) >> form.width)
+            for start in range(0, len(codes) if fits else 0, _BLOCK_ROWS):
+                outputs[start:][:_BLOCK_ROWS] = self.trace(codes[start:][:_BLOCK_ROWS])[-1]
+        elif codes.shape[1:] != (self.inputs,):
+            raise ValueError(f"the network takes {self.inputs} inputs, not {codes.shape[1:]}")
+        else:
+            work = np.empty((2, max(self._tables[0].shape)))
+            fits = _predict(np.ascontiguousarray(codes, np.int64), *self._tables, work, outputs)
+        if not fits:
+            raise TridoaError(f"an input code does not fit in {form}")
+        return outputs
 
     def trace(self, codes: Codes) -> list[Codes]:
         """The output codes of every layer."""
@@ -133,24 +132,19 @@ class Network:
         return traced[1:]
 
     @cached_property
-    def _float_layers(self) -> list[tuple[Floats, Floats, Floats, Floats]] | None:
-        """The layers for BLAS, if every partial sum fits in float64's 53 bits and so is exact."""
-        layers = []
+    def _tables(self) -> tuple[Floats, Codes] | None:
+        """For `_predict`, if every partial sum fits in float64's 53 bits and so is exact."""
+        width, tables = max(layer.outputs for layer in self.layers), []
+        sizes = [(self.inputs, self.input_format.low, self.input_format.high)]
         for source, layer in self.fed_layers:
             least, greatest = layer.sums(source)
             reach = (greatest - least) * abs(layer.gain) + abs(layer.offset)
             if layer.kernel is None or layer.leak or reach.max() >= 2**53:
                 return None
-            unit = 2.0**-layer.shift
-            layers.append(
-                (
-                    layer.kernel * (layer.gain.astype(np.float64) * unit),
-                    layer.offset.astype(np.float64)[np.newaxis] * unit,
-                    np.array(layer.low, np.float64),
-                    np.array(layer.high, np.float64),
-                )
-            )
-        return layers
+            table = np.vstack([layer.offset.astype(float), layer.kernel * layer.gain.astype(float)])
+            tables.append(np.pad(table * 2.0**-layer.shift, ((0, 0), (0, width - layer.outputs))))
+            sizes.append((layer.outputs, layer.low, layer.high))
+        return np.ascontiguousarray(np.vstack(tables)), np.array(sizes, np.int64)
 
     def save(self, path: Path) -> None:
         """Write the network as JSON."""
@@ -172,6 +166,32 @@ class Network:
         except (ValueError, LookupError, TypeError, OverflowError) as error:
             raise TridoaError(f"{path} is not a network that tridoa can read: {error}") from None
         return network
+
+
+@kernel
+def _predict(codes: Codes, weights: Floats, sizes: Codes, work: Floats, outputs: Codes) -> bool:
+    """Each layer's `weights` begin with its offsets. `sizes` has the widths and the limits."""
+    for row in range(len(codes)):
+        x, sums, table = work[0], work[1], weights
+        for n in range(sizes[0, 0]):
+            if not sizes[0, 1] <= codes[row, n] <= sizes[0, 2]:
+                return False
+            x[n] = codes[row, n]
+        for layer in range(len(sizes) - 1):
+            count = sizes[layer + 1, 0]
+            for n in range(count):
+                sums[n] = table[0, n]
+            for source in range(sizes[layer, 0]):
+                value = x[source]
+                for n in range(count if value else 0):
+                    sums[n] += value * table[source + 1, n]
+            table = table[sizes[layer, 0] + 1 :]
+            low, high = float(sizes[layer + 1, 1]), float(sizes[layer + 1, 2])
+            for n in range(count):
+                x[n] = min(max(np.rint(sums[n]), low), high)
+        for n in range(outputs.shape[1]):
+            outputs[row, n] = x[n]
+    return True
 
 
 def _integers(stored: Any, dimensions: int) -> Integers:

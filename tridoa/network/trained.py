@@ -15,7 +15,6 @@ from tridoa.config import Config
 from tridoa.network.integer import Network
 from tridoa.sky.geometry import Floats
 from tridoa.sky.model import Patterned, model_of
-from tridoa.sky.patterns import files
 from tridoa.sky.patterns.view import VIEW_FILE, WHOLE_SKY_DEG, View, unit_pole
 
 FORMAT = 1
@@ -111,7 +110,7 @@ class Trained:
         if view.min_elevation_deg == WHOLE_SKY_DEG:
             del own["hemisphere"]
         stored = config.replace(instrument=own | {"patterns": self.model_folder.absolute()})
-        paths, usual = files.named(instrument), Config().instrument
+        paths, usual = instrument.pattern_paths, Config().instrument
         given: dict[str, Any] = {
             "hemisphere": unit_pole(instrument),
             "min_elevation_deg": instrument.min_elevation_deg,
@@ -123,7 +122,7 @@ class Trained:
                 raise TridoaError(
                     f"{run} was trained for instrument.{key} = {own[key]}, not {value}"
                 )
-        others = paths != files.named(stored.instrument) and any(map(Path.exists, paths))
+        others = paths != stored.instrument.pattern_paths and any(map(Path.exists, paths))
         if others and not Patterned(instrument).matches(Patterned(stored.instrument)):
             raise TridoaError(f"{run} was trained on other patterns than those in {paths[0]}")
         return stored

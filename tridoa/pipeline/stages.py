@@ -42,7 +42,7 @@ def _sky(config: Config) -> list[str | Path]:
         return []
     edges = json.dumps([*map(float, (*view.band_hz, *view.pole, view.min_elevation_deg))])
     deck = files.deck_of(config.instrument)
-    return [edges, deck.text()] if deck else [edges, *files.named(config.instrument)]
+    return [edges, deck.text()] if deck else [edges, *config.instrument.pattern_paths]
 
 
 def _setting(config: Config, name: str) -> str:

@@ -20,11 +20,10 @@ from tridoa.config.instrument import Instrument
 from tridoa.sky.antenna_file import Site
 from tridoa.sky.antennas import Antennas, Complexes, Uncertainty
 from tridoa.sky.geometry import Floats
-from tridoa.sky.patterns import files, site, solver
-from tridoa.sky.patterns.view import View
 
 if TYPE_CHECKING:
     from tridoa.sky.patterns.smooth import Pattern
+    from tridoa.sky.patterns.view import View
 
 NOTABLE_DEG = 0.3  # of doubt that another network would remove
 
@@ -84,6 +83,8 @@ class Patterned:
 
     @cached_property
     def view(self) -> View:
+        from tridoa.sky.patterns import files
+
         view = files.view_of(self.instrument)
         assert view
         return view
@@ -103,6 +104,8 @@ class Patterned:
     @cached_property
     def pattern(self) -> Pattern:
         """At the antennas' terminals. The network is trained on this."""
+        from tridoa.sky.patterns import files
+
         return files.pattern_of(self.instrument)
 
     @cached_property
@@ -138,6 +141,8 @@ class Patterned:
 
     def matches(self, trained: Patterned) -> bool:
         """Whether these are a run's antennas, bar what the calibration says of the site."""
+        from tridoa.sky.patterns import files, site
+
         ours, theirs = files.deck_of(self.instrument), files.deck_of(trained.instrument)
         if not (ours and theirs):
             return self.pattern.matches(trained.pattern, trained.view.spread(), trained.band_hz)
@@ -158,11 +163,12 @@ class Patterned:
 
     def _site_doubt(self) -> Floats:
         """From a network that was trained for another soil or other lengths than the file's."""
-        from tridoa.sky.patterns.smooth import Pattern
-
         fitted, path = self.calibration.site or Site(), self.instrument.antennas
         if not any(fitted):
             return np.zeros(1)
+        from tridoa.sky.patterns import files, site, solver
+        from tridoa.sky.patterns.smooth import Pattern
+
         if not (deck := files.deck_of(self.instrument)):
             raise TridoaError(f"{path} gives a soil or lengths, so the patterns must be a deck")
         if (actual := site.varied(deck, fitted)).matches(deck):

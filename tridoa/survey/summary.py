@@ -13,7 +13,6 @@ from tridoa.results.columns import Block
 from tridoa.results.flags import Flag
 from tridoa.results.rows import OTHER, Rows
 from tridoa.sky.model import model_of
-from tridoa.sky.patterns import files
 from tridoa.survey.wording import hertz
 
 REMEDIES = {  # for the commonest flag, when no row is valid
@@ -80,7 +79,7 @@ def antennas(locator: Locator) -> str:
     """What is known of the antennas, and what is assumed."""
     instrument, known = locator.config.instrument, []
     if model_of(instrument).has_pattern:
-        known.append(f"the patterns in {', '.join(map(str, files.named(instrument)))}")
+        known.append(f"the patterns in {', '.join(map(str, instrument.pattern_paths))}")
     if instrument.antennas:
         known.append(str(instrument.antennas))
     text = " with ".join(known) or "equal, on x, y and z"

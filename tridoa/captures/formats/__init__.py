@@ -8,8 +8,8 @@ from __future__ import annotations
 import errno
 import importlib
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ContextDecorator, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,8 +44,9 @@ NETCDF_3, HDF5 = (b"CDF\x01", b"CDF\x02", b"CDF\x05"), b"\x89HDF"
 
 def listing(names: str | Sequence[str | int] | None) -> list[str]:
     """An option's names, which may come with commas between them."""
-    parts = names.split(",") if isinstance(names, str) else () if names is None else names
-    return [str(part).strip() for part in parts]
+    if names is None:
+        return []
+    return [str(part).strip() for part in (names.split(",") if isinstance(names, str) else names)]
 
 
 def name_of(paths: Sequence[Path], otherwise: str) -> str:
@@ -54,28 +55,30 @@ def name_of(paths: Sequence[Path], otherwise: str) -> str:
     return ", ".join(names) or otherwise
 
 
-@contextmanager
-def opening(name: str) -> Iterator[ExitStack]:
+class opening(ExitStack):
     """Names the capture in a refusal, and closes the files that the block has not taken over."""
-    try:
-        with ExitStack() as files:
-            yield files
-    except TemporaryFull:
-        raise
-    except TridoaError as error:
-        raise TridoaError(f"{name}: {error}") from None
+
+    def __init__(self, name: str = "") -> None:
+        super().__init__()
+        self.name = name
+
+    def __exit__(self, *raised: Any) -> None:
+        super().__exit__(*raised)
+        if isinstance(raised[1], TridoaError) and not isinstance(raised[1], TemporaryFull):
+            raise TridoaError(f"{self.name}: {raised[1]}") from None
 
 
-@contextmanager
-def failures() -> Iterator[None]:
+class failures(ContextDecorator):
     """Each format's library has its own ways to fail. They become one."""
-    try:
-        yield
-    except (TridoaError, MemoryError):
-        raise
-    except PermissionError as error:
-        raise TridoaError(f"cannot be read: {error.strerror}") from None
-    except Exception as error:
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if not isinstance(error, Exception) or isinstance(error, TridoaError | MemoryError):
+            return
+        if isinstance(error, PermissionError):
+            raise TridoaError(f"cannot be read: {error.strerror}") from None
         if getattr(error, "errno", None) == errno.ENOMEM:
             raise MemoryError from None
         cause = " ".join(str(error).split())[:200] or type(error).__name__

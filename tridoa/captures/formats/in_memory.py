@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 def read(source: Any, options: ReadOptions) -> Recording:
     """Names and times count as they would in a file. Masked values are missing."""
+    if type(source) is np.ndarray:  # which spares the import of np.ma
+        return of_array(in_memory(source), options)
     is_named = (
         isinstance(source, Mapping) or hasattr(source, "coords") or hasattr(source, "columns")
     )

@@ -73,7 +73,8 @@ class Reference:
         for matrix, own_faults in self.spectra.integrations(*tune(self.config, counts, marks)):
             sources = peaks.find(matrix)
             faults.append(own_faults[sources.integration])
-            found.append(sources._replace(integration=sources.integration + first))
+            sources.integration[:] += first
+            found.append(sources)
             first += len(matrix)
         if len(found) > 1:
             found = [Detections._make(map(np.concatenate, zip(*found, strict=True)))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,9 +40,9 @@ class Bearing:
         return cls(normal, np.where(normal.dot(pole)[:, None] < 0, -normal, normal))
 
 
-def margin(limit: ArrayLike, value: ArrayLike) -> Floats:
+def margin(limit: Any, value: Any) -> Any:
     """How far a value stays under its limit: from 1, through 0 where they are equal, to -1."""
-    return np.asarray(np.subtract(limit, value) / (np.abs(limit) + np.abs(value) + 1e-300))
+    return (limit - value) / (abs(limit) + abs(value) + 1e-300)
 
 
 def folded(real: Floats) -> tuple[Floats, Floats]:

@@ -41,9 +41,7 @@ class Field:
     voltages: Complexes  # the source's bins at the ADCs, less the known background
     voltage_floor: Complexes  # what lies around them, likewise
     matrix: Complexes  # `voltages` as a field
-    floor: Floats  # real part of `voltage_floor` as a field
-    side: Floats  # real part of all that the nearest bins hold
-    background: Floats  # real part of the known background
+    around: Complexes  # (3, n, 3, 3), as fields: that floor, the nearest bins, and the background
     finer: int = 1  # how many times finer the samples are than the ADC's
 
 
@@ -71,10 +69,8 @@ class Corrector:
         raw = hermitian(
             np.array([sources.peak - known, 3 * sources.floor - known, 3 * sources.side, known])
         )
-        matrix, *others = correction @ raw @ correction.conj().mT
-        return Field(
-            sources, hz, correction, skew, raw[0], raw[1], matrix, *(each.real for each in others)
-        )
+        fields = correction @ raw @ correction.conj().mT
+        return Field(sources, hz, correction, skew, raw[0], raw[1], fields[0], fields[1:])
 
     def _corrections(self, hz: Floats) -> tuple[Complexes, Floats]:
         if self._flat is None:

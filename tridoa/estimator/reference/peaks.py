@@ -7,15 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
+from tridoa.base.kernel import kernel, scratch
 from tridoa.config import Config
 from tridoa.estimator import spurs, threshold
 from tridoa.estimator.job import FLOOR_CELLS, FLOOR_RANK, MOST_FLOOR_CELLS, SIDE_OFFSETS
-from tridoa.estimator.threshold import CELL_BINS, MASK_CELLS, REACH_CELLS
+from tridoa.estimator.threshold import (
+    CELL_BINS,
+    MASK_CELLS,
+    QUIET_EACH_SIDE,
+    QUIET_IN_ALL,
+    REACH_CELLS,
+)
 from tridoa.sky.geometry import Floats
 
 Array = NDArray[Any]
 EVERY_BIN = 0  # in place of the most sources that an integration may have
+END_GAIN, FIRST_CELL_GAIN = 2**threshold.END_OCTAVES, 2**threshold.FIRST_CELL_OCTAVES
+UNDER_FIRST, UNDER_SECOND = 10 ** (spurs.UNDER_FIRST_DB / 10), 10 ** (spurs.UNDER_SECOND_DB / 10)
+SKIRT = 10 ** (spurs.SKIRT_DB / 10)
 
 
 class Detections(NamedTuple):
@@ -44,11 +53,13 @@ class Peaks:
             start, stop = (np.array(span) - config.first_hz) / config.bin_hz
             self.searched &= (bins < np.floor(start)) | (bins > np.ceil(stop))
         step_power = average * 4.0**config.instrument.adc_shift / finer**2
-        self.limits = (
-            1 + threshold.margin(average) * config.detection.threshold,
-            spurs.DITHER_FLOOR / length * step_power,
-            spurs.SPUR_CEILING * step_power,
-            2.0**spurs.DYNAMIC_RANGE_OCTAVES * finer,
+        self.limits = np.array(
+            [
+                1 + threshold.margin(average) * config.detection.threshold,
+                spurs.DITHER_FLOOR / length * step_power,
+                spurs.SPUR_CEILING * step_power,
+                2.0**spurs.DYNAMIC_RANGE_OCTAVES * finer,
+            ]
         )
         self.floor_ratio = threshold.floor_ratio(average)
         self.sidelobe_mask = 2.0 ** -np.array(threshold.mask_octaves())
@@ -56,9 +67,20 @@ class Peaks:
 
     def find(self, matrix: Array, deciding: Array | None = None) -> Detections:
         """From matrices (integrations, 9, bins). If given, `deciding` makes every choice."""
-        deciding = matrix if deciding is None else deciding
+        matrix, half = np.ascontiguousarray(matrix), len(self.searched)
+        deciding, size = (
+            matrix if deciding is None else deciding,
+            len(matrix) * min(self.most or half, half),
+        )
         rules = self.searched, self.sidelobe_mask, self.limits, self.orders, self.floor_ratio
-        return Detections._make(_find(matrix, deciding, self.most, *rules))
+        work = scratch("peaks", (3, half), np.float64), scratch("peaks", (3, half), np.int64)
+        places, marks = np.empty((2, size), np.int64), np.empty((2, size), np.bool_)
+        powers, sums = np.empty((size, 3)), np.empty((3, size, 9))
+        n = _find(matrix, deciding, self.most, *rules, *work, places, powers, sums, marks)
+        matrices = sums[0, :n], sums[1, :n], sums[2, :n]
+        return Detections(
+            places[0, :n], places[1, :n], powers[:n], *matrices, marks[0, :n], marks[1, :n]
+        )
 
 
 @kernel
@@ -68,76 +90,70 @@ def _mirrored(index: int, count: int) -> int:
 
 
 @kernel
-def _cells(matrix: Array, peak: Array, peak_bin: Array, quiet: Array) -> None:
-    """Each cell's strongest trace, where that lies, and the strongest of its quieter half."""
-    power = np.empty(matrix.shape[2])
-    for integration in range(len(matrix)):
-        x, y, z = matrix[integration, 0], matrix[integration, 1], matrix[integration, 2]
-        for k in range(len(power)):
-            power[k] = x[k] + y[k] + z[k]
-        power[1] *= 2**threshold.END_OCTAVES
-        power[-1] *= 2**threshold.END_OCTAVES
-        for cell in range(peak.shape[1]):
-            k = cell * CELL_BINS
-            a, b, c, d = power[k], power[k + 1], power[k + 2], power[k + 3]
-            low, high = max(a, b), max(c, d)
-            peak[integration, cell], quiet[integration, cell] = max(low, high), min(low, high)
-            peak_bin[integration, cell] = k + (2 + (d > c) if high > low else 0 + (b > a))
+def _cells(matrix: Array, power: Array, peak: Array, peak_bin: Array, quiet: Array) -> None:
+    """Each bin's trace; each cell's strongest, where it lies, and that of its quieter half."""
+    x, y, z = matrix[0], matrix[1], matrix[2]
+    for k in range(len(power)):
+        power[k] = x[k] + y[k] + z[k]
+    power[1] *= END_GAIN
+    power[-1] *= END_GAIN
+    for cell in range(len(peak)):
+        k = cell * CELL_BINS
+        a, b, c, d = power[k], power[k + 1], power[k + 2], power[k + 3]
+        low, high = max(a, b), max(c, d)
+        peak[cell], quiet[cell] = max(low, high), min(low, high)
+        peak_bin[cell] = k + (2 + (d > c) if high > low else 0 + (b > a))
 
 
 @kernel
 def _list(
-    peak: Array,
-    peak_bin: Array,
-    quiet: Array,
+    power: Array,
+    bins: Array,
+    around: Array,
     searched: Array,
     sidelobe_mask: Array,
-    limits: tuple[float, ...],
+    limits: Array,
+    stands: Array,
     listed: Array,
-    crowded: Array,
-) -> None:
-    """Put each integration's strongest sources in `listed`, and say whether there were more."""
-    ratio, dither_floor, spur_ceiling, dynamic_range = limits
-    cells, most = peak.shape[1], listed.shape[1]
-    around, level = np.empty(cells + 2 * REACH_CELLS), np.empty(cells)
-    below, above = np.empty(cells, np.int64), np.empty(cells, np.int64)
-    for integration in range(len(peak)):
-        power, bins, found, strongest = peak[integration], peak_bin[integration], 0, 0.0
-        for place in range(len(around)):
-            around[place] = quiet[integration, _mirrored(place - REACH_CELLS, cells)]
-        for cell in range(cells):
-            level[cell] = power[cell] / ratio
-        level[0] /= 2**threshold.FIRST_CELL_OCTAVES
-        _count_under(around, level, below)
-        _count_under(around[REACH_CELLS + 1 :], level, above)
-        for cell in range(cells):
-            strongest = max(strongest, power[cell])
-        for cell in range(cells):
-            if (
-                below[cell] + above[cell] < threshold.QUIET_IN_ALL
-                or min(below[cell], above[cell]) < threshold.QUIET_EACH_SIDE
-                or not searched[bins[cell]]
-                or _in_sidelobe(power, bins, cell, sidelobe_mask)
-                or power[cell] * dynamic_range < strongest
-            ):
-                continue
-            faint = 0
-            for step in range(2 * REACH_CELLS + 1):
-                faint += step != REACH_CELLS and around[cell + step] < dither_floor
-            if faint < REACH_CELLS or power[cell] >= spur_ceiling:
-                _insert(listed[integration], min(found, most), bins[cell], power)
-                found += 1
-        crowded[integration] = found > most
+) -> int:
+    """Put the strongest sources in `listed`, and count all of them.
+
+    `around` has the cells' reference levels, with room for REACH_CELLS more at each end.
+    """
+    ratio, dither_floor, spur_ceiling, dynamic_range = limits[0], limits[1], limits[2], limits[3]
+    cells, found, strongest = len(power), 0, _strongest(power)
+    for step in range(REACH_CELLS):
+        for place in (step, REACH_CELLS + cells + step):
+            around[place] = around[REACH_CELLS + _mirrored(place - REACH_CELLS, cells)]
+    for cell in range(cells):
+        level, below, above = power[cell] / (ratio if cell else ratio * FIRST_CELL_GAIN), 0, 0
+        for step in range(REACH_CELLS):
+            below += around[np.uint64(cell + step)] < level
+            above += around[np.uint64(cell + step + REACH_CELLS + 1)] < level
+        stands[cell] = (min(below, above) >= QUIET_EACH_SIDE) & (below + above >= QUIET_IN_ALL)
+    for cell in range(cells):
+        if (
+            not (stands[cell] and searched[bins[cell]])
+            or _in_sidelobe(power, bins, cell, sidelobe_mask)
+            or power[cell] * dynamic_range < strongest
+        ):
+            continue
+        faint = 0
+        for step in range(2 * REACH_CELLS + 1):
+            faint += step != REACH_CELLS and around[cell + step] < dither_floor
+        if faint < REACH_CELLS or power[cell] >= spur_ceiling:
+            _insert(listed, min(found, len(listed)), bins[cell], power)
+            found += 1
+    return found
 
 
 @kernel
-def _count_under(quiet: Array, level: Array, count: Array) -> None:
-    """How many of the reference levels from each place on, within reach, are under that place's."""
-    for cell in range(len(level)):
-        under = 0
-        for step in range(REACH_CELLS):
-            under += quiet[np.uint64(cell + step)] < level[cell]
-        count[cell] = under
+def _strongest(power: Array) -> Any:
+    """Positive floats rank as their bits do, and only a search among integers is vectorised."""
+    bits, most = power.view(np.int64), 0
+    for cell in range(len(bits)):
+        most = max(most, bits[cell])
+    return np.int64(most).view(np.float64)
 
 
 @kernel
@@ -164,23 +180,21 @@ def _insert(listed: Array, place: int, k: int, power: Array) -> None:
 
 
 @kernel
-def _flag_products(
-    peak: Array, peak_bin: Array, orders: Array, integrations: Array, bins: Array, product: Array
-) -> None:
-    """Mark the weak sources that lie at a product of their integration's two strongest lines."""
-    length, first, second = 2 * CELL_BINS * peak.shape[1], 0, 0
+def _flag_products(power: Array, where: Array, orders: Array, bins: Array, product: Array) -> None:
+    """Mark the weak sources that lie at a product of the two strongest lines."""
+    length, first, second, strongest = 2 * CELL_BINS * len(power), 0, 0, _strongest(power)
     for source in range(len(bins)):
-        power, where = peak[integrations[source]], peak_bin[integrations[source]]
-        if source == 0 or integrations[source] != integrations[source - 1]:
+        own, product[source] = power[bins[source] // CELL_BINS], False
+        if own * UNDER_FIRST >= strongest:  # as most are, which spares the search for the lines
+            continue
+        if not first:
             first, second = _two_lines(power, where)
-        own = power[bins[source] // CELL_BINS]
-        if own * 10 ** (spurs.UNDER_FIRST_DB / 10) < power[first]:
-            under_second = own * 10 ** (spurs.UNDER_SECOND_DB / 10) < power[second]
+        if own * UNDER_FIRST < power[first]:
             for order in range(len(orders)):
                 m, n = orders[order, 0], orders[order, 1]
                 miss = (m * where[first] + n * where[second] - bins[source]) % length
                 near = min(miss, length - miss) <= spurs.PRODUCT_REACH_BINS
-                product[source] |= near and (n == 0 or under_second)
+                product[source] |= near and (n == 0 or own * UNDER_SECOND < power[second])
 
 
 @kernel
@@ -190,7 +204,7 @@ def _two_lines(power: Array, bins: Array) -> tuple[int, int]:
     for cell in range(spurs.FIRST_LINE_CELL, len(power)):
         if power[cell] > strongest:
             first, strongest = cell, power[cell]
-    skirt, strongest = strongest / 10 ** (spurs.SKIRT_DB / 10), -1.0
+    skirt, strongest = strongest / SKIRT, -1.0
     for cell in range(spurs.FIRST_LINE_CELL, len(power)):
         if power[cell] > strongest:
             gap = abs(bins[cell] - bins[first])
@@ -200,35 +214,21 @@ def _two_lines(power: Array, bins: Array) -> tuple[int, int]:
 
 
 @kernel
-def _gather(
-    matrix: Array,
-    peak: Array,
-    ratio: float,
-    integrations: Array,
-    bins: Array,
-    powers: Array,
-    sums: Array,
-) -> None:
-    """Fill each source's three traces, and its peak, side and floor matrices."""
-    _, entries, count = matrix.shape
-    chosen = np.empty(MOST_FLOOR_CELLS, np.int64)
-    for source in range(len(bins)):
-        integration, k = integrations[source], bins[source]
-        cells = _floor_cells(peak[integration], k // CELL_BINS, ratio, chosen)
-        for offset in range(-1, 2):
-            diagonal = matrix[integration, :3, k + offset]
-            powers[source, offset + 1] = 0.0 + diagonal[0] + diagonal[1] + diagonal[2]
-        for entry in range(entries):
-            values = matrix[integration, entry]
-            side = floor = 0.0
-            for offset in SIDE_OFFSETS:
-                side += values[_mirrored(k + offset, count)]
-            for place in range(cells):
-                for offset in range(CELL_BINS):
-                    floor += values[chosen[place] * CELL_BINS + offset]
-            sums[0, source, entry] = 0.0 + values[k - 1] + values[k] + values[k + 1]
-            sums[1, source, entry] = side / len(SIDE_OFFSETS)
-            sums[2, source, entry] = floor / (cells * CELL_BINS)
+def _gather(matrix: Array, k: int, cells: Array, source: int, powers: Array, sums: Array) -> None:
+    """Fill a source's three traces, and its peak and side matrices, and the floor of `cells`."""
+    for place in range(3):
+        near = k - 1 + place
+        powers[source, place] = 0.0 + matrix[0, near] + matrix[1, near] + matrix[2, near]
+    for entry in range(len(matrix)):
+        values, side, floor = matrix[entry], 0.0, 0.0
+        for offset in SIDE_OFFSETS:
+            side += values[_mirrored(k + offset, len(values))]
+        for cell in cells:
+            for offset in range(CELL_BINS):
+                floor += values[cell * CELL_BINS + offset]
+        sums[0, source, entry] = 0.0 + values[k - 1] + values[k] + values[k + 1]
+        sums[1, source, entry] = side / len(SIDE_OFFSETS)
+        sums[2, source, entry] = floor / (len(cells) * CELL_BINS)
 
 
 @kernel
@@ -249,7 +249,7 @@ def _floor_cells(power: Array, own: int, ratio: float, chosen: Array) -> int:
                 quartile = min(quartile, power[own + offset])
     count = 0
     for offset in FLOOR_CELLS:
-        usable = 0 < own + offset < len(power) - 1 and count < len(chosen)
+        usable = 0 < own + offset < len(power) - 1 and count < MOST_FLOOR_CELLS
         if usable and power[own + offset] <= quartile * ratio:
             chosen[count] = own + offset
             count += 1
@@ -263,30 +263,35 @@ def _find(
     most: int,
     searched: Array,
     sidelobe_mask: Array,
-    limits: tuple[float, ...],
+    limits: Array,
     orders: Array,
     floor_ratio: float,
-) -> tuple[Array, ...]:
-    """The fields of `Detections`. One call, because threads wait for each other between calls."""
-    shape = len(matrix), matrix.shape[2] // CELL_BINS
-    peak, quiet, peak_bin = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
-    _cells(deciding, peak, peak_bin, quiet)
-    listed = np.full((len(matrix), len(searched) if most == EVERY_BIN else most), -1)
-    crowded = np.zeros(len(matrix), np.bool_)
-    if most == EVERY_BIN:
-        for k in range(len(searched)):
-            listed[:, k] = k if searched[k] else -1
-    else:
-        _list(peak, peak_bin, quiet, searched, sidelobe_mask, limits, listed, crowded)
-    integrations, bins, count = np.empty(listed.size, np.int64), np.empty(listed.size, np.int64), 0
-    full = np.empty(listed.size, np.bool_)
-    for integration in range(len(listed)):
-        for k in listed[integration]:
-            if k >= 0:
-                integrations[count], bins[count], full[count] = integration, k, crowded[integration]
-                count += 1
-    integrations, bins, product = integrations[:count], bins[:count], np.zeros(count, np.bool_)
-    _flag_products(peak, peak_bin, orders, integrations, bins, product)
-    powers, sums = np.empty((count, 3)), np.empty((3, count, matrix.shape[1]))
-    _gather(matrix, peak, floor_ratio, integrations, bins, powers, sums)
-    return integrations, bins, powers, sums[0], sums[1], sums[2], product, full[:count]
+    floats: Array,
+    integers: Array,
+    places: Array,
+    powers: Array,
+    sums: Array,
+    marks: Array,
+) -> int:
+    """Fill in the fields of `Detections`, some of which share an array, and count the sources."""
+    peak, around, count = floats[1, : len(searched) // CELL_BINS], floats[2], 0
+    peak_bin, stands, chosen = integers[0], integers[1], integers[2]
+    for integration in range(len(matrix)):
+        _cells(deciding[integration], floats[0], peak, peak_bin, around[REACH_CELLS:])
+        bins, own = places[1, count:], 0
+        if most == EVERY_BIN:
+            for k in range(len(searched)):
+                bins[own] = k
+                own += searched[k]
+        else:
+            own = _list(
+                peak, peak_bin, around, searched, sidelobe_mask, limits, stands, bins[:most]
+            )
+        bins = bins[: min(own, most or own)]
+        _flag_products(peak, peak_bin, orders, bins, marks[0, count:])
+        for k in bins:
+            places[0, count], marks[1, count] = integration, own > len(bins)
+            cells = chosen[: _floor_cells(peak, k // CELL_BINS, floor_ratio, chosen)]
+            _gather(matrix[integration], k, cells, count, powers, sums)
+            count += 1
+    return count

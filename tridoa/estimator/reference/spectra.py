@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tridoa.base.kernel import kernel
+from tridoa.base import fourier
+from tridoa.base.kernel import kernel, scratch
 from tridoa.config import Config
 from tridoa.estimator import window
 from tridoa.results.flags import Flag
 
 Array = NDArray[Any]
 PAIRS = ((0, 1), (0, 2), (1, 2))
-BATCH_SAMPLES = 2**16  # transformed at a time, which keeps the work in the cache
-FFT_LANES = 4  # NumPy transforms so many rows at once, in little more than the time of one
+BATCH_SAMPLES = 2**17  # integrations are given about so much at a time, which stays in the cache
 CLIPPED, DEAD = int(Flag.CLIPPED), int(Flag.DEAD)
 
 
@@ -26,8 +27,6 @@ class Spectra:
     def __init__(self, config: Config, average: int) -> None:
         self.length, self.average = config.core.frame_length, average
         self.rails = config.instrument.rails
-        self.batch_frames = max(BATCH_SAMPLES // self.length, FFT_LANES)
-        self.window = window.shape(self.length)
 
     def integrations(
         self, samples: Array, marks: Array | None = None
@@ -39,34 +38,33 @@ class Spectra:
         """
         average, length = self.average, self.length
         frames = np.ascontiguousarray(samples).reshape(-1, 3 * length)
-        frames.flags.writeable = False  # so that the kernels are compiled once for both kinds
         # Single precision is 30 dB finer than whole counts, but a long sum needs more.
         real = np.float32 if frames.dtype == np.int16 else np.float64
-        kind, shape = real if average == 1 else np.float64, self.window.astype(real)
-        most = min(self.batch_frames, len(frames))
-        rows = np.zeros((_in_lanes(3 * most), length), real)
-        bins = np.empty((len(rows), length // 2 + 1), np.result_type(real, 1j))
-        windowed, spectra = (each[: 3 * most].reshape(most, 3, -1) for each in (rows, bins))
-        step = max(self.batch_frames // average, 1) * average
-        for start in range(0, len(frames), step):
-            part = frames[start : start + step]
+        kind, step = (
+            real if average == 1 else np.float64,
+            max(BATCH_SAMPLES // length // average, 1),
+        )
+        for first in range(0, len(frames) // average, step):
+            start, stop = first * average, (first + step) * average
+            part = frames[start:stop]
             matrix = np.empty((len(part) // average, 9, length // 2), kind)
             faults = np.zeros(len(matrix), np.uint8)
-            for first in range(0, len(part), self.batch_frames):
-                batch = part[first : first + self.batch_frames]
-                _prepare(batch, first, average, self.rails, shape, windowed, faults)
-                lanes = slice(_in_lanes(3 * len(batch)))
-                np.fft.rfft(rows[lanes], norm="forward", out=bins[lanes])
-                _accumulate(spectra[: len(batch)].view(real), first, average, matrix)
+            work = scratch("spectra", (5, 2, length // 2 + fourier.PAD), real)
+            _add_frames(part, average, *self.rails, *_tables(length, real), work, matrix, faults)
             find_quiet(matrix, faults)
             if marks is not None:
-                marked = marks[start * length : (start + step) * length]
+                marked = marks[start * length : stop * length]
                 faults |= np.bitwise_or.reduce(marked.reshape(len(matrix), -1), 1)
             yield matrix, faults
 
 
-def _in_lanes(rows: int) -> int:
-    return rows + -rows % FFT_LANES
+@lru_cache(maxsize=8)
+def _tables(length: int, real: Any) -> tuple[Array, Array, Array, Array]:
+    """The window, the FFT's plan, and the weights that make DFT / N of it, with 0 in bin 0."""
+    weights = fourier.real_weights(length // 2) / length
+    weights[:, 0] = 0
+    shape = window.shape(length).astype(real)
+    return shape, *fourier.plan(length // 2, real), fourier.in_rows(weights, real)
 
 
 @kernel
@@ -76,8 +74,8 @@ def _faults(lanes: Array, low: int, high: int) -> int:
     for n in range(len(lanes)):
         outside |= (lanes[n] <= lowest) | (lanes[n] >= highest)
     for channel in range(3):
-        for value in lanes[channel::3]:
-            if value != lanes[channel]:
+        for n in range(channel, len(lanes), 3):
+            if lanes[n] != lanes[channel]:
                 break
         else:
             return CLIPPED * outside | DEAD
@@ -89,56 +87,52 @@ def find_quiet(matrix: Array, faults: Array) -> None:
     """Flag the integrations in which a channel has under 1/32 of the power in 3/4 of the bins."""
     for integration in range(len(matrix)):
         x, y, z = matrix[integration, 0], matrix[integration, 1], matrix[integration, 2]
-        for power in (x, y, z):
-            quiet = np.int32(0)
+        for channel in range(3):
+            power, quiet = matrix[integration, channel], np.int32(0)
             for k in range(len(power)):
                 quiet = np.int32(quiet + (power[k] * np.float32(32) < x[k] + y[k] + z[k]))
             faults[integration] |= DEAD * (quiet >= 0.75 * len(power))
 
 
 @kernel
-def _window(lanes: Array, shape: Array, x: Array, y: Array, z: Array) -> None:
-    """Apart from the loop over frames, inside which LLVM cannot tell that x, y and z differ."""
-    for n in range(len(shape)):
-        x[n] = x.dtype.type(lanes[3 * n]) * shape[n]
-        y[n] = x.dtype.type(lanes[3 * n + 1]) * shape[n]
-        z[n] = x.dtype.type(lanes[3 * n + 2]) * shape[n]
-
-
-@kernel
-def _prepare(
+def _add_frames(
     frames: Array,
-    first: int,
     average: int,
-    rails: tuple[int, int],
+    low: int,
+    high: int,
     shape: Array,
-    out: Array,
+    turns: Array,
+    order: Array,
+    weights: Array,
+    work: Array,
+    matrix: Array,
     faults: Array,
 ) -> None:
-    """Window the frames, and add the faults of each to its integration's."""
+    """Fill in each integration's matrices and faults. `work` begins with the channels' spectra."""
     for frame in range(len(frames)):
-        faults[(first + frame) // average] |= _faults(frames[frame], rails[0], rails[1])
-        _window(frames[frame], shape, out[frame, 0], out[frame, 1], out[frame, 2])
+        lanes, total, is_first = frames[frame], matrix[frame // average], frame % average == 0
+        faults[frame // average] |= _faults(lanes, low, high)
+        for channel in range(3):
+            _window(lanes[channel:], shape, work[3, 0], work[3, 1])
+            dft, _ = fourier.transform(work[3], work[4], turns, order)
+            re, im = work[channel, 0], work[channel, 1]
+            fourier.combine(dft[0], dft[1], weights, re, im)
+            _add(total[channel], is_first, re, re, 1, im, im)
+        for index, (i, j) in enumerate(PAIRS):
+            a_re, a_im, b_re, b_im = work[i, 0], work[i, 1], work[j, 0], work[j, 1]
+            _add(total[3 + 2 * index], is_first, a_re, b_re, 1, a_im, b_im)
+            _add(total[4 + 2 * index], is_first, a_im, b_re, -1, a_re, b_im)
 
 
 @kernel
-def _accumulate(spectra: Array, first_frame: int, average: int, matrix: Array) -> None:
-    """Add spectra (frames, 3, real and imaginary parts in turn) to their integrations' matrices."""
-    bins = matrix.shape[2]
-    for frame in range(len(spectra)):
-        integration, place = divmod(first_frame + frame, average)
-        total, spectrum = matrix[integration], spectra[frame]
-        spectrum[:, :2] = 0
-        for channel in range(3):
-            a, power = spectrum[channel], total[channel]
-            for k in range(bins):
-                term = a[2 * k] * a[2 * k] + a[2 * k + 1] * a[2 * k + 1]
-                power[k] = power[k] + term if place else term
-        for index, (i, j) in enumerate(PAIRS):
-            a, b = spectrum[i], spectrum[j]
-            real, imaginary = total[3 + 2 * index], total[3 + 2 * index + 1]
-            for k in range(bins):
-                along = a[2 * k] * b[2 * k] + a[2 * k + 1] * b[2 * k + 1]
-                across = a[2 * k + 1] * b[2 * k] - a[2 * k] * b[2 * k + 1]
-                real[k] = real[k] + along if place else along
-                imaginary[k] = imaginary[k] + across if place else across
+def _window(lanes: Array, shape: Array, even: Array, odd: Array) -> None:
+    for n in range(len(shape) // 2):
+        a, b = shape.dtype.type(lanes[6 * n]), shape.dtype.type(lanes[6 * n + 3])
+        even[n], odd[n] = a * shape[2 * n], b * shape[2 * n + 1]
+
+
+@kernel
+def _add(total: Array, is_first: bool, a: Array, b: Array, sign: int, c: Array, d: Array) -> None:
+    for k in range(len(total)):
+        term = a[k] * b[k] + np.float32(sign) * c[k] * d[k]
+        total[k] = term if is_first else total[k] + term

@@ -1,88 +1,69 @@
-"""The reference's rows: every field of a source, from the eigenvalues of its matrix.
-
-docs/conventions.md gives the physics. The core's program shares only constants with this.
-"""
+"""The reference's rows: each source's directions, flags and fields, from its `terms`."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tridoa.estimator import false_alarm, window
+from tridoa.base.kernel import kernel
+from tridoa.estimator import false_alarm
 from tridoa.estimator.pattern_constants import SECOND_MODE, SIDE_RATIO
 from tridoa.estimator.reference.bearing import Bearing, margin
 from tridoa.estimator.reference.fields import TINY, Corrector, Field
-from tridoa.estimator.spurs import DITHER_FLOOR, SPUR_CEILING
+from tridoa.estimator.reference.terms import TERMS, compiled_margin, form, measure, rules_of
 from tridoa.results.flags import Flag
-from tridoa.results.rows import OTHER, ROW, Rows
-from tridoa.sky.antennas import Complexes
-from tridoa.sky.geometry import Floats, angles_deg, unit_vector
+from tridoa.results.rows import ROW, Rows
+from tridoa.sky.geometry import Floats
 
-ROUNDING = 1e-6  # of a matrix in single precision, over its trace, with room for its tail
-_NEXT, _PREVIOUS = np.array([[1, 2, 0], [2, 0, 1]])  # axes
-_IDENTITY = np.eye(3)
+Array = NDArray[Any]
+JUDGED = (Flag.LINEAR, Flag.MIXED, Flag.UNCERTAIN, Flag.AMBIGUOUS)
+_BITS, _PRODUCT = tuple(map(int, JUDGED)), int(Flag.PRODUCT)
 
 
 class Verdict:
-    """With eigenvalues l1 >= l2 >= l3 of the real matrix, `d` is (l2 - l3, l1 - l3).
-
-    Each decision is made by a `margin`, which is near 0 where rounding could make it the other way.
-    """
+    """Each decision is made by a `margin`, which is near 0 where rounding could reverse it."""
 
     def __init__(self, corrector: Corrector, field: Field, bearing: Bearing) -> None:
         self.corrector, self.field, self.bearing = corrector, field, bearing
-        self.config, self.average = config, average = corrector.config, corrector.average
+        self.config, self.rules = corrector.config, rules_of(corrector, field.finer)
         strengths, axes = np.linalg.eigh(field.matrix.real)
-        self.k, self.in_plane, l3 = axes[..., 0], axes[..., 1:], strengths[:, 0]
-        self.d = np.maximum(strengths[:, 1:] - l3[:, None], TINY)
-        self.spread, self.trace = (1 / self.d).sum(1), strengths.sum(1)
-        spin = field.matrix.imag[:, _NEXT, _PREVIOUS]
-        self.stokes_v = -2 * np.vecdot(spin, bearing.normal)
-
-        # Along the normal that was found, since a linear wave's own is any of a great circle.
-        around = np.array([field.floor, field.side, field.background])
-        self.floor, self.side, self.known = np.vecdot(
-            np.matvec(around, bearing.normal), bearing.normal
-        )
-        self.noise = np.maximum(self.floor + self.known, TINY)
-        self.breadth = abs(_trace(field.floor)) / (abs(self.trace) + TINY)
-        self.rounding = ROUNDING * abs(self.trace)
-        sides = [bearing, bearing.behind] if bearing.behind else [bearing]
-        self.leaks = np.array([l3 if s.off_plane is None else s.off_plane for s in sides])
-        self.off_plane = self.leaks.min(0) - self.rounding
-        self.level = np.maximum(self.floor, self.off_plane) + self.known
-        known_level = _trace(field.background) / 3
-        self.level_in_plane = np.maximum(self.level, (3 * known_level - self.known) / 2)
-        step = average * 4**config.instrument.adc_shift / field.finer**2
-        undithered = self.noise < DITHER_FLOOR * step / config.core.frame_length
-        self.spur = undithered * (SPUR_CEILING * step)
-
-        self.uncertainty = corrector.antennas.uncertainty_at(field.frequency_hz, config.instrument)
+        given, self.terms = np.zeros((7, len(axes))), np.empty(len(axes), TERMS)
+        given[0] = strengths[:, 0] if bearing.off_plane is None else bearing.off_plane
+        if bearing.behind:
+            self.leaks = np.array([bearing.off_plane, bearing.behind.off_plane])
+            given[0] = self.leaks.min(0)
+        given[1] = field.skew
         if corrector.background:
-            self.background_error = corrector.background.error[field.sources.bins] * known_level
-            self.skew, self.drift = (
-                1 + 0 * known_level,
-                false_alarm.BACKGROUND_DRIFT + 0 * known_level,
-            )
-        else:  # the correction makes equal noise uneven
-            self.background_error, self.skew = 0 * known_level, field.skew
-            self.drift = self.skew * 10 ** (config.instrument.noise_imbalance_db / 10) - 1
+            given[2] = corrector.background.error[field.sources.bins]
+        given[3:] = corrector.antennas.uncertainty_at(field.frequency_hz, self.config.instrument)
+        normals = np.ascontiguousarray(bearing.normal, float)
+        matrices = field.matrix, field.around, field.voltages, field.voltage_floor, field.correction
+        measure(self.rules, strengths, axes, normals, *matrices, given, self.terms)
+        if self.config.detection.every_bin and not corrector.background:
+            self.terms["planar"] = np.minimum(self.terms["planar"], self.is_more_than_noise())
+
+    @property
+    def sized(self) -> Floats:
+        """A margin, below 0 where noise explains all that lies off the plane."""
+        return np.asarray(margin(self.terms["off_plane"], self.terms["by_noise"]))
 
     @cached_property
     def two_sided(self) -> Floats:
         """A margin, below 0 where the data leave only one direction."""
+        s = self.terms
         if self.bearing.behind is None:  # short antennas cannot tell k from -k
-            return np.full(len(self.k), 1.0 if self.bearing.wave is None else -1.0)
-        usual = self.usual_leak() + self.level_in_plane * self.drift
-        allowed = np.maximum(usual, SIDE_RATIO * self.off_plane)
-        modes = self.d.prod(1) - (self.stokes_v / 2) ** 2  # the product of the two modes' powers
-        polarised = margin(SECOND_MODE * self.d.sum(1) ** 2, modes)
-        return np.maximum(polarised, margin(allowed, self.leaks.max(0) - self.rounding))
+            return np.full(len(s), 1.0 if self.bearing.wave is None else -1.0)
+        usual = s["usual_leak"] + s["level_in_plane"] * s["drift"]
+        allowed = np.maximum(usual, SIDE_RATIO * s["off_plane"])
+        modes = s["d1"] * s["d2"] - (s["stokes_v"] / 2) ** 2  # the product of the two modes' powers
+        polarised = margin(SECOND_MODE * (s["d1"] + s["d2"]) ** 2, modes)
+        return np.asarray(np.maximum(polarised, margin(allowed, self.leaks.max(0) - s["rounding"])))
 
-    @cached_property
     def directions(self) -> tuple[Bearing, Floats]:
         """The first, with the errors of the worse where both stand; and the other."""
         front, back = self.bearing, self.bearing.behind
@@ -107,154 +88,120 @@ class Verdict:
         )
         return first, front.toward + back.toward - first.toward
 
-    @cached_property
-    def variances(self) -> tuple[Floats, Floats]:
-        """Of the direction, from noise and from the instrument, in radians squared."""
-        first = self.directions[0]
-        by_instrument = self.instrument_variance() * first.magnification + first.variance
-        return self.noise_variance() * first.magnification, by_instrument
-
-    @cached_property
+    @property
     def margins(self) -> dict[Flag, Floats]:
         """Each of these flags is set unless its margin is 0 or more."""
-        allowed = math.radians(self.config.detection.max_sigma_deg) ** 2
-        return {
-            Flag.LINEAR: self.spans_a_plane(),
-            Flag.MIXED: self.is_one_source(),
-            Flag.UNCERTAIN: margin(allowed, np.add(*self.variances)),
-            Flag.AMBIGUOUS: self.directions[0].certainty + np.zeros(len(self.k)),
-        }
+        return dict(zip(JUDGED, self._judged()[1].T, strict=True))
 
     def rows(self) -> Rows:
         """Everything but the time, and the faults of the integration."""
-        config, sources, (first, other) = self.config, self.field.sources, self.directions
-        failed = ~(np.array(list(self.margins.values())) >= 0)
-        rows = np.zeros(len(self.k), ROW)
-        rows["flags"] = (
-            np.dot([*map(int, self.margins)], failed) + int(Flag.PRODUCT) * sources.product
-        )
+        return self._judged()[0]
+
+    def _judged(self) -> tuple[Rows, Floats]:
+        sources, (first, other), count = self.field.sources, self.directions(), len(self.terms)
+        given = np.empty((count, 10))
+        given[:, :3], given[:, 3:6], given[:, 6] = first.toward, other, self.two_sided
+        given[:, 7], given[:, 8], given[:, 9] = first.variance, first.magnification, first.certainty
+        rows, margins = np.zeros(count, ROW), np.empty((count, len(JUDGED)))
         rows["frequency_hz"], rows["crowded"] = self.field.frequency_hz, sources.crowded
-        other = np.where(self.two_sided[:, None] >= 0, other, np.nan)
-        azimuths, elevations = angles_deg([first.toward, other])
-        rows["azimuth_deg"], rows[OTHER[0]] = azimuths
-        rows["elevation_deg"], rows[OTHER[1]] = elevations
-        errors_deg = np.minimum(np.degrees(np.sqrt(self.variances)), 90)
-        rows["sigma_deg"], rows["systematic_deg"] = errors_deg
-        rows["size_deg"] = self.size_deg()
-
-        power = sources.powers.sum(1) / (self.average * window.peak().power_gain)
-        rows["power_dbfs"] = _decibels(power / (config.instrument.rails[1] ** 2 / 2))
-        in_bins = (self.trace - 3 * self.floor) / self.noise
-        rows["snr_db"] = _decibels(in_bins * 2 / (window.peak().share * config.core.frame_length))
-        wave = first.wave
-        if wave is None:
-            wave = self.field.matrix - self.leaks[0, :, None, None] * _IDENTITY
-            wave /= self.d.sum(1)[:, None, None]
-        stokes = _stokes(wave, rows["azimuth_deg"], rows["elevation_deg"])
-        rows["stokes_q"], rows["stokes_u"], rows["circularity"] = stokes.clip(-1.0, 1.0)
-        rows["polarisation_degree"] = np.minimum(np.sqrt(np.vecdot(stokes.T, stokes.T)), 1)
-        return rows
-
-    def turned(self, changes: Floats) -> Floats:
-        """The squared turn of k, summed over columns of changes (..., n, 3, columns) in R k."""
-        return np.asarray(((self.in_plane.mT @ changes / self.d[..., None]) ** 2).sum((-2, -1)))
-
-    def noise_variance(self) -> Floats:
-        """n / 2M times the sum of (d + n) / d^2, and then what does not average away."""
-        field, bin_noise = self.field, self.level * window.peak().noise_gain / 3
-        weights = ((self.d + self.level_in_plane[:, None]) / self.d**2).sum(1)
-        variance = (bin_noise / (2 * self.average) + self.spur / 12) * weights
-        miss = self.turned((field.matrix.real - field.floor) @ self.bearing.normal[..., None])
-        # A broad source is its own floor, and then the miss repeats the error counted already.
-        tilt = self.noise * (self.skew - 1) / 2 * self.spread
-        return np.asarray(variance + np.maximum(miss - 2 * self.breadth * variance, 0) + tilt**2)
-
-    def instrument_variance(self) -> Floats:
-        """From each channel's gain and phase, from the whole response, and from the background."""
-        field, (gain, phase, turn, twist) = self.field, self.uncertainty
-        changes = field.correction @ field.voltages * (self.k[:, None] @ field.correction.conj())
-        by_gain, by_phase = self.turned(np.array([changes.real, changes.imag]))
-        channels = gain**2 * by_gain + phase**2 * by_phase
-        response = 2 * turn**2 + (twist * self.stokes_v / 2) ** 2 * (1 / self.d**2).sum(1)
-        return np.asarray(channels + response + (self.background_error * self.spread) ** 2)
-
-    def by_noise(self, noise: Floats) -> Floats:
-        """The most of `off_plane` that this noise gives, bar a rare chance."""
-        usual = false_alarm.third_eigenvalue(self.average) * noise
-        return np.asarray(usual + self.spur - self.known)
-
-    def usual_leak(self) -> Floats:
-        """The same for all that a point source can give, with the channels' errors of phase."""
-        (d2, d1), (_, phase, _, twist) = self.d.T, self.uncertainty
-        unpolarised = abs((d1 + d2) * (1 - self.stokes_v**2 / (4 * d1 * d2)))
-        by_phase = false_alarm.PHASE_LEAK * (phase**2 + 2 * twist**2) * unpolarised
-        return np.asarray(self.by_noise(np.maximum(self.noise, self.side)) + by_phase)
-
-    def is_one_source(self) -> Floats:
-        """Whether the field lies in one plane, and is not that of two linear carriers."""
-        d2, d1 = self.d.T
-        disc = false_alarm.SMALL_DISC**2 * max(1 - false_alarm.DISC_FRAMES / self.average, 0)
-        flat = margin(
-            self.usual_leak() + disc / self.spread + self.known, self.off_plane + self.known
-        )
-        least, per_m = false_alarm.UNPOLARISED_LINE
-        by_chance = least + per_m / self.average + false_alarm.BREADTH_WEIGHT * self.breadth
-        unpolarised = margin(by_chance, ((d1 - d2) / (d1 + d2)) ** 2)
-        return np.minimum(flat, np.maximum(unpolarised, margin(self.stokes_v**2, d1 * d2)))
-
-    def size_deg(self) -> Floats:
-        """The root g of l3 / trace = (2 - cos g - cos^2 g) / 6."""
-        own = np.maximum(self.off_plane, 0)
-        if not self.config.detection.every_bin:
-            own = (self.off_plane > self.by_noise(self.noise)) * (self.off_plane - self.floor)
-        cosine = (np.sqrt(9 - 24 * own / (4 / self.spread + 3 * own)) - 1) / 2
-        return np.asarray(np.degrees(np.arccos(cosine.clip(0.0, 1.0))))
-
-    def spans_a_plane(self) -> Floats:
-        """Whether d2 is more than noise or the channels' errors could have given a linear wave."""
-        every_bin, gap = self.config.detection.every_bin, false_alarm.eigenvalue_gap(self.average)
-        (d2, d1), (_, phase, _, twist) = self.d.T, self.uncertainty
-        least = self.level_in_plane * (gap + self.drift)
-        if not every_bin:
-            least = np.maximum(least, (self.floor_across() - self.level) * (gap + 1) - self.level)
-        least += false_alarm.THIN_ELLIPSE_SIGMAS**2 * (phase**2 + 2 * twist**2) * d1
-        least += false_alarm.BACKGROUND_SIGMAS * self.background_error + self.spur + self.rounding
-        planar = margin(d2, least + 2 * TINY)
-        if every_bin and not self.corrector.background:
-            return np.minimum(planar, self.is_more_than_noise())
-        return planar
-
-    def floor_across(self) -> Floats:
-        """The floor's power across the source's own polarisation, where its leakage has no part."""
-        voltages, floor = self.field.voltages, self.field.voltage_floor
-        along = np.vecdot(floor.reshape(-1, 9), voltages.reshape(-1, 9)).real / (
-            abs(_trace(voltages.real)) + TINY
-        )
-        return np.asarray(_trace(floor.real) - along)
+        wave = self.field.matrix if first.wave is None else np.ascontiguousarray(first.wave)
+        found = np.ascontiguousarray(sources.powers), sources.product
+        _fill(self.rules, self.terms, given, wave, first.wave is None, *found, margins, rows)
+        return rows, margins
 
     def is_more_than_noise(self) -> Floats:
         """Whether unequal noise in the channels, alone or beside a linear wave, is ruled out."""
-        voltages, allowed = self.field.voltages, 1 - false_alarm.incoherence(self.average)
+        s, voltages = self.terms, self.field.voltages
+        allowed = 1 - false_alarm.incoherence(self.corrector.average)
         powers, cross = np.einsum("nii->ni", voltages).real, voltages[:, [0, 1, 2], [1, 2, 0]]
         coherent = margin(abs(cross) ** 2, allowed * powers * np.roll(powers, -1, 1)).max(1)
-        circular = margin((self.stokes_v / 2) ** 2, 2 * allowed * self.level * self.d[:, 1])
-        strong = margin(self.d[:, 0], (false_alarm.UNEQUAL_NOISE - 1) * self.level)
+        circular = margin((s["stokes_v"] / 2) ** 2, 2 * allowed * s["level"] * s["d1"])
+        strong = margin(s["d2"], (false_alarm.UNEQUAL_NOISE - 1) * s["level"])
         scale = powers.prod(1) + TINY
         unpolarised = -np.cbrt(cross.real.prod(1) / scale)
         return np.asarray(np.minimum(coherent, np.max([strong, circular, unpolarised], 0)))
 
 
-def _stokes(wave: Complexes, azimuth_deg: Floats, elevation_deg: Floats) -> Floats:
+@kernel
+def _fill(
+    rules: Array,
+    terms: Array,
+    given: Floats,
+    wave: Array,
+    is_field: bool,
+    powers: Floats,
+    product: Array,
+    margins: Floats,
+    rows: Array,
+) -> None:
+    """Fill in the `margins` of JUDGED, and the rows.
+
+    `given` has both directions, `two_sided`, and the variance, magnification and certainty of a
+    `Bearing`. The `wave` is that bearing's too, unless it `is_field`.
+    """
+    for n in range(len(rows)):
+        s, rule, row = terms[n], rules[0], rows[n]
+        by_noise = s.noise_variance * given[n, 8]
+        by_instrument = s.instrument_variance * given[n, 8] + given[n, 7]
+        margins[n, 0], margins[n, 1], margins[n, 3] = s.planar, s.single, given[n, 9]
+        margins[n, 2] = compiled_margin(rule.most_variance, by_noise + by_instrument)
+        row["flags"] = _PRODUCT * product[n]
+        for index in range(len(_BITS)):
+            row["flags"] |= 0 if margins[n, index] >= 0 else _BITS[index]
+        row.sigma_deg = min(math.degrees(math.sqrt(by_noise)), 90.0)
+        row.systematic_deg = min(math.degrees(math.sqrt(by_instrument)), 90.0)
+        row.size_deg = _size_deg(s, rule.every_bin)
+        row.power_dbfs = _decibels((powers[n, 0] + powers[n, 1] + powers[n, 2]) / rule.full_scale)
+        row.snr_db = _decibels((s.trace - 3 * s.floor) / s.noise * rule.snr_gain)
+
+        row.azimuth_deg, row.elevation_deg = _angles_deg(given[n, 0], given[n, 1], given[n, 2])
+        other = _angles_deg(given[n, 3], given[n, 4], given[n, 5])
+        row.other_azimuth_deg, row.other_elevation_deg = (
+            other if given[n, 6] >= 0 else (np.nan, np.nan)
+        )
+        q, u, v = _stokes(
+            wave[n], s.d1 + s.d2 if is_field else 1.0, row.azimuth_deg, row.elevation_deg
+        )
+        row.stokes_q, row.stokes_u, row.circularity = (
+            _within(q, -1.0, 1.0),
+            _within(u, -1.0, 1.0),
+            _within(v, -1.0, 1.0),
+        )
+        row.polarisation_degree = min(math.sqrt(q * q + u * u + v * v), 1.0)
+
+
+@kernel
+def _size_deg(s: Any, every_bin: float) -> Any:
+    """The root g of l3 / trace = (2 - cos g - cos^2 g) / 6."""
+    if every_bin:
+        own = max(s.off_plane, 0.0)
+    else:
+        own = s.off_plane - s.floor if s.off_plane > s.by_noise else 0.0
+    cosine = (math.sqrt(9 - 24 * own / (4 / s.spread + 3 * own)) - 1) / 2
+    return math.degrees(math.acos(_within(cosine, 0.0, 1.0)))
+
+
+@kernel
+def _angles_deg(x: float, y: float, z: float) -> tuple[float, float]:
+    """As `geometry.angles_deg`."""
+    return math.degrees(math.atan2(y, x)) % 360 % 360, math.degrees(math.atan2(z, math.hypot(x, y)))
+
+
+@kernel
+def _stokes(wave: Array, power: float, azimuth_deg: float, elevation_deg: float) -> Any:
     """Q, U and V, on the axes of rising elevation and rising azimuth."""
-    up, across = unit_vector([azimuth_deg, azimuth_deg + 90], [elevation_deg + 90, 0 * azimuth_deg])
-    along, aside = np.vecdot(up, np.matvec(wave, up)), np.matvec(wave, across)
-    cross = 2 * np.vecdot(up, aside)
-    return np.array([(along - np.vecdot(across, aside)).real, cross.real, cross.imag])
+    azimuth, elevation = math.radians(azimuth_deg), math.radians(elevation_deg)
+    x, y, z = math.cos(azimuth), math.sin(azimuth), math.sin(elevation)
+    up, across = (-z * x, -z * y, math.cos(elevation)), (-y, x, 0.0)
+    linear, cross = form(up, wave, up) - form(across, wave, across), 2 * form(up, wave, across)
+    return linear.real / power, cross.real / power, cross.imag / power
 
 
-def _trace(matrices: Floats) -> Floats:
-    return np.asarray(matrices[:, 0, 0] + matrices[:, 1, 1] + matrices[:, 2, 2])
+@kernel
+def _within(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
 
 
-def _decibels(ratio: Floats) -> Floats:
-    return np.asarray(10 * np.log10(ratio.clip(1e-20, 1e20)))
+@kernel
+def _decibels(ratio: float) -> float:
+    return 10 * math.log10(_within(ratio, 1e-20, 1e20))

@@ -36,7 +36,7 @@ EITHER = {".txt", ".dat"}
 
 def pattern_of(instrument: Instrument) -> Pattern:
     """The instrument's pattern. It is read again only if its files have changed."""
-    paths = named(instrument)
+    paths = instrument.pattern_paths
     if _is_stored(paths):
         paths = (paths[0] / PATTERN_FILE,)
     elif _is_deck(paths):
@@ -46,14 +46,14 @@ def pattern_of(instrument: Instrument) -> Pattern:
 
 def view_of(instrument: Instrument) -> View | None:
     """None for antennas with no pattern."""
-    if not (paths := named(instrument)):
+    if not (paths := instrument.pattern_paths):
         return None
     return View.load(paths[0]) if _is_stored(paths) else _view(pattern_of(instrument), instrument)
 
 
 def deck_of(instrument: Instrument) -> Deck | None:
     """The deck that `pattern_of` is the solution of, if there is one."""
-    paths = named(instrument)
+    paths = instrument.pattern_paths
     if _is_stored(paths):
         return Deck.read(paths[0] / DECK_FILE) if (paths[0] / DECK_FILE).is_file() else None
     return site.varied(Deck.read(paths[0]), _site(instrument)) if _is_deck(paths) else None
@@ -67,12 +67,6 @@ def store(instrument: Instrument, folder: Path) -> None:
     pattern_of(instrument).grid.save(folder / PATTERN_FILE)
     if deck := deck_of(instrument):
         (folder / DECK_FILE).write_text(deck.text())
-
-
-def named(instrument: Instrument) -> tuple[Path, ...]:
-    """One path, three, or none."""
-    patterns = instrument.patterns or ()
-    return (patterns,) if isinstance(patterns, Path) else patterns
 
 
 def read(paths: tuple[Path, ...]) -> Grid:
