@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -64,3 +65,34 @@ def same_signal():
         assert abs(counts - gain * expected).max() < 1
 
     return same_signal
+
+
+@pytest.fixture
+def csv(tmp_path):
+    def csv(header, *columns):
+        rows = zip(*(c for each in columns for c in np.atleast_2d(np.transpose(each))), strict=True)
+        (tmp_path / "a.csv").write_text("\n".join([header, *(",".join(map(str, r)) for r in rows)]))
+        return tmp_path / "a.csv"
+
+    return csv
+
+
+@pytest.fixture
+def pairs(signal):
+    return np.stack([signal, signal[::-1]], -1)
+
+
+@pytest.fixture
+def write_sigmf():
+    def write(path, values, segments, datatype="ri16_le"):
+        about = {"datatype": datatype, "sample_rate": 500, "version": "1.2.0"}
+        about["num_channels"] = values.shape[1]
+        about, *segments = (
+            {f"core:{k}": v for k, v in each.items()} for each in (about, *segments)
+        )
+        values.tofile(path.with_suffix(".sigmf-data"))
+        path = path.with_suffix(".sigmf-meta")
+        path.write_text(json.dumps({"global": about, "captures": segments, "annotations": []}))
+        return path
+
+    return write
