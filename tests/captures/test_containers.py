@@ -11,7 +11,9 @@ import sigmf
 import soundfile
 from cdflib import cdfwrite
 
+from tridoa import locate
 from tridoa.captures import open_capture
+from tridoa.captures.formats import npy
 
 RATE = {"sample_rate_hz": 1e6}
 TUNED = {"sample_rate_hz": 2e6, "centre_frequency_hz": 9.6e6}
@@ -126,3 +128,12 @@ def test_a_sigmf_collection(tmp_path, read, refused, pairs, write_sigmf):
     refused(path, "up.sigmf-meta is damaged or changed")
     collect(late)
     refused(path, "west and up were not sampled together")
+
+
+def test_a_file_of_named_arrays_is_opened_once(tmp_path, monkeypatch, signal):
+    np.savez(tmp_path / "a.npz", samples=signal)
+    opened, variables = [], npy.variables
+    monkeypatch.setattr(npy, "variables", lambda *given: opened.append(1) or variables(*given))
+    options = {"sample_rate_hz": 80e6, "frame_length": 256}
+    assert locate(tmp_path / "a.npz", **options).tobytes() == locate(signal, **options).tobytes()
+    assert len(opened) == 1

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -81,7 +82,7 @@ def open_capture(
         if paths:
             if like is not None:  # they were given for that capture, whose format may be another
                 options = formats.applicable(paths[0], options)
-            kind, recording = multifile.read(paths, options, files)
+            kind, recording = multifile.read(paths, options._replace(source=source), files)
         else:
             with formats.failures():
                 kind, recording = "array", in_memory.read(source, options)
@@ -129,11 +130,7 @@ def open_matrices(
     They are the array called `matrices`, or the `variable` whose shape ends in (3, 3). Two
     variables may be named, if their names say that they are the real and the imaginary part.
     """
-    if isinstance(source, np.ndarray):
-        return None
-    paths = _paths(source)
-    is_file = len(paths) == 1 and formats.by_suffix(paths[0]) in ("npz", "hdf5", "netcdf", "cdf")
-    if not (is_file or isinstance(source, Mapping)):
+    if not (_has_names(paths := _paths(source)) or isinstance(source, Mapping)):
         return None
     from tridoa.captures import matrices
 
@@ -143,13 +140,27 @@ def open_matrices(
     )
     with formats.opening(name) as files, formats.failures():
         kind, stored = (
-            formats.variables(paths[0], files) if paths else ("array", in_memory.variables(source))
+            formats.variables(paths[0], files, source)
+            if paths
+            else ("array", in_memory.variables(source))
         )
         if (notes := matrices.among(stored, listing(variable))) is None:
             return None
         found = matrices.SpectralMatrices(name, kind, notes, listing(channels), average, start)
         found.files = files.pop_all()
     return found
+
+
+def listed(source: Source, files: ExitStack) -> Source:
+    """The source, for both `open_matrices` and `open_capture` to look at with one opening."""
+    if not _has_names(paths := _paths(source)):
+        return source
+    with formats.opening(name_of(paths, "")):
+        return formats.Listed(paths[0], files)
+
+
+def _has_names(paths: list[Path]) -> bool:
+    return len(paths) == 1 and formats.by_suffix(paths[0]) in ("npz", "hdf5", "netcdf", "cdf")
 
 
 def _paths(source: Any) -> list[Path]:

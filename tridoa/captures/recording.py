@@ -32,6 +32,7 @@ class ReadOptions(NamedTuple):
     raw_channels: int | None = None
     centre_frequency_hz: float | None = None
     one_channel: bool = False  # the file is one of several
+    source: Any = None  # as it was given, which may be `Listed`
 
 
 class ChannelColumn(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from tridoa.attitude import pointing_of
 from tridoa.attitude.pointing import Pointing, Times
-from tridoa.captures import Capture, Source, open_matrices
+from tridoa.captures import Capture, Source, listed, open_matrices
 from tridoa.engines.locating import Watch, prepare, stream
 from tridoa.engines.locator import Locator
 from tridoa.engines.options import Options
@@ -65,13 +65,15 @@ def scanning(source: Source, **options: Unpack[Options]) -> Iterator[Scan]:
 
 
 def _opened(source: Source, options: Options, stack: ExitStack) -> Scan:
-    matrices = open_matrices(
-        source,
-        variable=options.get("variable"),
-        channels=options.get("channels"),
-        average=options.get("average"),
-        start_time=options.get("start_time"),
-    )
+    matrices = None
+    if not isinstance(source, np.ndarray):
+        matrices = open_matrices(
+            source := listed(source, stack),
+            variable=options.get("variable"),
+            channels=options.get("channels"),
+            average=options.get("average"),
+            start_time=options.get("start_time"),
+        )
     if matrices is not None:
         from tridoa.engines.matrices import MatrixScan
 

@@ -85,9 +85,21 @@ class failures(ContextDecorator):
         raise TridoaError(f"cannot be read; truncated or damaged? ({cause})") from error
 
 
+class Listed:
+    """A path whose named arrays are open already, for that may unpack and check all of it."""
+
+    def __init__(self, path: Path, files: ExitStack) -> None:
+        self.path, self.found = path, variables(path, files)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
 @failures()
-def variables(path: Path, files: ExitStack) -> tuple[str, list[Variable]]:
-    """The name of a file's format, and its named arrays."""
+def variables(path: Path, files: ExitStack, source: Any = None) -> tuple[str, list[Variable]]:
+    """The name of a file's format, and its named arrays. The user's `source` may have them."""
+    if isinstance(source, Listed) and source.path == path:
+        return source.found
     reader = _reader(path, ReadOptions())
     return NAMES[reader], _module(reader).variables(path, files)
 
@@ -99,7 +111,7 @@ def read(path: Path, options: ReadOptions, files: ExitStack) -> tuple[str, Recor
     if reader in WITH_VARIABLES:
         from tridoa.captures.variables import choose
 
-        recording = choose(variables(path, files)[1], options)
+        recording = choose(variables(path, files, options.source)[1], options)
     elif options.variables and reader != "sigmf":
         raise TridoaError(f"a {path.suffix} file has no variables; choose columns with --channels")
     else:
