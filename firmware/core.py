@@ -30,7 +30,7 @@ from tridoa.firmware.network import loading
 from tridoa.firmware.processor.processor import Processor
 from tridoa.firmware.records import Fault
 from tridoa.firmware.spectrum.front_end import FrontEnd
-from tridoa.firmware.timing import clocks_per_record
+from tridoa.firmware.timing import clocks_per_integration
 from tridoa.firmware.tuner.down_converter import DownConverter
 from tridoa.network.integer import Network
 
@@ -50,7 +50,7 @@ def bin_cost(first: Settings, network_clocks: int) -> BinCost:
 
     def clocks(bins: int) -> int:
         band = replace(first, every_bin=True, low_bin=0, high_bin=bins - 1)
-        return clocks_per_record(band, config.core.max_sources, network_clocks, config)
+        return clocks_per_integration(band, config.core.max_sources, network_clocks, config)
 
     most = config.core.frame_length // 2
     each = clocks(most) - clocks(most - 1)

@@ -39,7 +39,7 @@ def drain_clocks(network_clocks: int, config: Config, late_clocks: int = 0) -> i
     return budget.of(config, network_clocks).most_stages * interval
 
 
-def clocks_per_record(
+def clocks_per_integration(
     settings: Parameters,
     max_sources: int,
     network_clocks: int,
@@ -66,7 +66,7 @@ def least_average(
 ) -> int:
     """The fewest frames in an integration with which no source is ever missed."""
     sources = config.core.max_sources
-    needed = clocks_per_record(settings, sources, network_clocks, config, late_clocks)
+    needed = clocks_per_integration(settings, sources, network_clocks, config, late_clocks)
     return ceil(needed / (config.hls.clock_mhz * 1e6 / config.bin_hz) - 1e-9)
 
 

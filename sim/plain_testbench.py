@@ -55,7 +55,7 @@ def write(job: Job, sources: Mapping[str, str], folder: Path) -> None:
         model.epoch = epoch
         sent.append(shifted(model.records(counts, marks), frames, length, first.decimation))
         frames += len(counts) // config.frame_samples
-        clocks = timing.clocks_per_record(
+        clocks = timing.clocks_per_integration(
             settings, config.core.max_sources, job.network_clocks, config
         )
         patience = max(patience, 4 * clocks + 4 * length + 10_000)

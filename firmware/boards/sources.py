@@ -59,16 +59,16 @@ class BoardCore:
     def network_clocks(self) -> int:
         return network_rtl.latency_clocks(self.network, self.config.hls)
 
-    def record_clocks(self, settings: Settings) -> int:
+    def integration_clocks(self, settings: Settings) -> int:
         """The fewest clocks from one integration to the next."""
         sources = self.config.core.max_sources
-        return timing.clocks_per_record(settings, sources, self.network_clocks, self.config)
+        return timing.clocks_per_integration(settings, sources, self.network_clocks, self.config)
 
     def latency_clocks(self, settings: Settings) -> int:
         """More than it takes from an integration's last sample until its last record has left."""
         draining = timing.drain_clocks(self.network_clocks, self.config)
         spectrum = 2 * self.config.core.frame_length
-        return 2 * (spectrum + self.record_clocks(settings) + draining)
+        return 2 * (spectrum + self.integration_clocks(settings) + draining)
 
 
 @dataclass(frozen=True)

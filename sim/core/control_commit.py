@@ -26,7 +26,7 @@ def same_records(got: Records, *expected: Records) -> None:
 
 def keeping_up(core: Checker, extra: int = 0) -> Settings:
     """Plain settings that take a sample every clock, with so many more frames in an integration."""
-    least = ceil(core.record_clocks(core.plain()) / core.frame_samples)
+    least = ceil(core.integration_clocks(core.plain()) / core.frame_samples)
     return core.plain(detection={"average": min(least + extra, MAX_AVERAGE)})
 
 

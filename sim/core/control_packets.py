@@ -56,7 +56,7 @@ async def packets(core: Checker) -> None:
     # Two lone records fit in the time-out, and the third has a packet to itself.
     # They lie far enough apart that the processor's own rhythm does not matter.
     samples = core.settings.average * core.frame_samples
-    apart = max(4 * core.record_clocks(core.settings), samples)
+    apart = max(4 * core.integration_clocks(core.settings), samples)
     timeout = apart * 3 // 2
     await writes(core, packet_at_last=0, packet_timeout=timeout)
     records, ends, clocks = await packets_of(

@@ -109,22 +109,22 @@ class Driver(Player):
         refusal = await self.refusal(settings.register_writes(page))
         expect.equal("register refusal after the settings", refusal, 0)
 
-    def record_clocks(self, settings: Settings) -> int:
+    def integration_clocks(self, settings: Settings) -> int:
         job, sources = self.job, self.job.config.core.max_sources
-        return timing.clocks_per_record(
+        return timing.clocks_per_integration(
             settings, sources, job.network_clocks, job.config, job.late_clocks
         )
 
     def pace(self, settings: Settings) -> float:
         """The fewest clocks per sample at which the core keeps up with `settings`."""
-        return max(self.record_clocks(settings) / (self.frame_samples * settings.average), 1)
+        return max(self.integration_clocks(settings) / (self.frame_samples * settings.average), 1)
 
     def drain_clocks(self, settings: Settings) -> int:
         """Long enough after the last sample for every record to have left."""
         job = self.job
         tail = timing.drain_clocks(job.network_clocks, job.config, job.late_clocks)
         tail += SLOTS * len(FIELDS)
-        return 2 * self.frame_length + self.record_clocks(settings) * 5 // 4 + tail
+        return 2 * self.frame_length + self.integration_clocks(settings) * 5 // 4 + tail
 
     async def play(
         self,

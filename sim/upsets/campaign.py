@@ -58,7 +58,7 @@ class Campaign:
         self.sources = verilog.sources(config, network, self.first)
         self.sites = sites.of(self.sources)
         self.period = self.first.average * config.frame_samples
-        reading = timing.clocks_per_record(
+        reading = timing.clocks_per_integration(
             self.first, config.core.max_sources, self.job.network_clocks, config
         )
         draining = timing.drain_clocks(self.job.network_clocks, config)

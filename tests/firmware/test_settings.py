@@ -27,7 +27,7 @@ def test_the_register_every_bin_average_is_enough_and_hardly_more(length):
     each, besides = bin_cost(first, 100)
     for low, bins in np.random.default_rng(0).integers(2, length // 4, (50, 2)).tolist():
         band = replace(first, every_bin=True, low_bin=low, high_bin=low + bins - 1)
-        needed = timing.clocks_per_record(band, 8, 100, config)
+        needed = timing.clocks_per_integration(band, 8, 100, config)
         assert needed <= each * bins + besides < needed + length
 
 

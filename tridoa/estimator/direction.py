@@ -72,7 +72,7 @@ class Solution:
     early: Vector  # near enough to `normal` to weigh errors with, and known sooner
     sides: Sequence[Side] = ()  # only with a pattern: one, or one on each side of the plane
     axis: Sequence[Number] = ()  # a unit vector in the plane
-    in_band: Number | float = 1  # below 0 outside the band that the network was trained on
+    in_band: Number | None = None  # below 0 outside the band that a pattern's network knows
 
 
 def of_short_antennas(program: Program, source: SourceMatrices, socket: Socket) -> Solution:

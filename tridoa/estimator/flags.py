@@ -1,14 +1,12 @@
 """The tests that a source must pass to be valid. Each gives a margin, below 0 on failure.
 
-`linear`: d2 must exceed the sum of a Wishart matrix's eigenvalue gap at one chance in 10,000; the
-noise's unevenness, which is `noise_imbalance_db` or a tenth of a known background; and 9 p^2 d1 for
-a phase tolerance p.
+`linear`: d2 must exceed the sum of the gap that noise leaves between a matrix's eigenvalues, the
+noise's unevenness, and the thin ellipse that errors of phase give a linear wave.
 
-`mixed`: l3 must stay under the sum of what the noise, or the power along k in the nearest 16 bins,
-gives once in 10,000; what errors of phase leak; and what a disc of 4 degrees gives, times
-1 - 4 / M, since over four frames or fewer two lines could pass for a disc. A narrow line also fails
-if circular polarisation accounts for under a quarter of d1 d2, and (Q^2 + U^2) / I^2 is over
-0.1 + 3.6 / M. An unpolarised line passes that 99 times in 100.
+`mixed`: l3 must stay under the sum of what the noise or a neighbour gives, what errors of phase
+leak, and what a small disc gives. Over very few frames the disc is not allowed, since two lines
+could pass for one. A narrow line also fails if it is partly polarised, linearly, and little of its
+plane is owed to circular polarisation. false_alarm.py has the numbers.
 """
 
 from __future__ import annotations

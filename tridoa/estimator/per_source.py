@@ -71,7 +71,8 @@ def _through_pattern(plane: Plane, solution: Solution) -> dict[str, Number]:
     first, other, two_sided = sides.chosen(plane, solution.sides)
     by_noise = error.noise_variance(plane) * first.magnification
     by_instrument = error.instrument_variance(plane) * first.magnification + first.variance
-    certain = select(plane.l3.program.number(solution.in_band), -1, MAX_ERROR**2 - first.variance)
+    assert solution.in_band is not None
+    certain = select(solution.in_band, -1, MAX_ERROR**2 - first.variance)
     bits = select(certain, INTEGER_OFFSET + Flag.AMBIGUOUS, INTEGER_OFFSET)
     if two_sided is not None:
         bits = bits + select(two_sided, 0, TWO_SIDED)

@@ -177,7 +177,7 @@ class Listener:
         count towards some row."""
         remote, config = self.remote, settings.config
         frames_per_s = config.bin_hz
-        for_core = ceil(remote.core.record_clocks(settings) * frames_per_s / remote.clock_hz)
+        for_core = ceil(remote.core.integration_clocks(settings) * frames_per_s / remote.clock_hz)
         for_line = ceil(remote.most_records(settings) * frames_per_s / RECORDS_PER_S)
         usual = min(1 << (max(for_core, for_line) - 1).bit_length(), MAX_AVERAGE)
         average = config.detection.average or usual

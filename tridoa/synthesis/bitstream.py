@@ -35,7 +35,7 @@ def build(board: Board, sources: BoardFiles, folder: Path, seed: int = 1) -> Non
     log.info("placing and routing on an %s, which takes minutes", board.device)
     with task("bitstream"), yosys.workspace(folder) as work:
         shutil.copy(folder / CONSTRAINTS, work)
-        netlist = ecp5.synthesise(work, TOP, yosys.keep_blocks(design.NAME))
+        netlist = ecp5.synthesise(work, TOP, yosys.keep_blocks(design.NAME), board.device)
         command = [*route.NEXTPNR, *board.nextpnr_device, "--json", ecp5.NETLIST]
         command += ["--lpf", CONSTRAINTS, "--textcfg", _ROUTED, "--seed", str(seed)]
         command += ["--timing-allow-fail", "--report", _TIMING, "--detailed-timing-report"]

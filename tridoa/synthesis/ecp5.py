@@ -17,7 +17,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from tridoa.synthesis import yosys
+from tridoa.synthesis import floorplan, yosys
 
 NETLIST = "netlist.json"
 MULTIPLIER_BITS = 18
@@ -37,10 +37,13 @@ Bit = int | str  # a net's number, or "0", "1" or "x"
 Cell = dict[str, Any]
 
 
-def synthesise(work: Path, top: str, first: Sequence[str] = ()) -> dict[str, yosys.Module]:
+def synthesise(
+    work: Path, top: str, first: Sequence[str] = (), device: str = ""
+) -> dict[str, yosys.Module]:
     """Turn the Verilog in `work` into NETLIST there, for nextpnr, and return its modules.
 
-    The Yosys commands `first` run before the design is flattened.
+    The Yosys commands `first` run before the design is flattened. Given the `device`, a crowded
+    core may get a floorplan.
     """
     words, rule, rams = work / "words.json", work / "wide_product.rule", work / "rams.txt"
     script = [f"hierarchy -top {top}", *first, "proc", "flatten", "opt_expr", "opt_clean"]
@@ -68,6 +71,8 @@ def synthesise(work: Path, top: str, first: Sequence[str] = ()) -> dict[str, yos
     modules = yosys.own_modules(design)
     for module in modules.values():
         _Packer(module).pack()
+    if device.startswith(floorplan.PART):
+        floorplan.fix_multipliers(modules, top)
     (work / NETLIST).write_text(json.dumps(design))
     return modules
 

@@ -140,7 +140,7 @@ def _synthesise(work: Path, top: str) -> dict[str, yosys.Module]:
     yosys.run([f"hierarchy -top {top}", "blackbox *", "write_json ports.json"], work)
     ports = json.loads((work / "ports.json").read_bytes())["modules"][top]["ports"]
     (work / f"{_HARNESS}.v").write_text(harness(top, ports))
-    return ecp5.synthesise(work, _HARNESS, yosys.keep_blocks(top))
+    return ecp5.synthesise(work, _HARNESS, yosys.keep_blocks(top), DEVICE)
 
 
 def _place_and_route(
