@@ -25,6 +25,7 @@ from tridoa.firmware.hdl import checks, memories
 from tridoa.firmware.hdl.staging import Block
 from tridoa.firmware.interface.control import BinCost
 from tridoa.firmware.interface.control_status import ControlStatus, ports
+from tridoa.firmware.interface.resets import Resets
 from tridoa.firmware.interface.settings import Settings
 from tridoa.firmware.network import loading
 from tridoa.firmware.processor.processor import Processor
@@ -88,7 +89,7 @@ class CoreTop(Block):
         self.processor = Processor(config.tuned, network)
         # The data path is elaborated first, as the interface must know what memories it has.
         self.path = {
-            name: Fragment.get(DomainRenamer("path")(block), None)
+            name: Fragment.get(DomainRenamer(name)(block), None)
             for name, block in vars(self).items()
             if isinstance(block, Block)
         }
@@ -107,21 +108,19 @@ class CoreTop(Block):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.domains.sync, m.domains.path = (
-            ClockDomain(name, local=True) for name in ("sync", "path")
-        )
-        m.d.comb += [ClockSignal().eq(self.aclk), ResetSignal().eq(~self.aresetn)]
-        m.d.comb += [
-            ClockSignal("path").eq(self.aclk),
-            ResetSignal("path").eq(self.interface.stopped),
-        ]
+        m.submodules.resets = resets = Resets([*self.path, "network"])
+        m.d.comb += resets.stopping.eq(self.interface.stopping)
+        own = {name: getattr(resets, name) for name in self.path}
+        for name, reset in {"sync": ~self.aresetn, **own}.items():
+            m.domains += ClockDomain(name, local=True)
+            m.d.comb += [ClockSignal(name).eq(self.aclk), ResetSignal(name).eq(reset)]
         parts = {"interface": Fragment.get(self.interface, platform), **self.path}
         for name, part in parts.items():
             m.submodules[name] = part
         self._ports(m)
         self._data_path(m)
         self._oversight(m)
-        self._protection(m, parts, *self._network(m))
+        self._protection(m, parts, *self._network(m, resets.network))
         for name, (valid, word) in self.probes().items():
             # Named wires that a bench can watch. Nothing reads them, so they cost nothing.
             m.d.comb += Signal(name=f"probe_{name}_valid").eq(valid)
@@ -194,7 +193,7 @@ class CoreTop(Block):
         m.d.sync += interface.alarms.eq(Cat(Cat(raised).any() for raised in alarms.values()))
         m.d.comb += Signal(len(Fault), name="probe_faults").eq(interface.health.control.faults)
 
-    def _network(self, m: Module) -> tuple[Any, Any]:
+    def _network(self, m: Module, reset: Any) -> tuple[Any, Any]:
         """Returns its answer to the loader, and its alarm."""
         link = self.processor.network
         answer, alarm = Signal(memories.WORD_BITS, name="weights"), Signal(name="network_alarm")
@@ -205,7 +204,7 @@ class CoreTop(Block):
         m.submodules.network = Instance(
             "tridoa_network",
             i_ap_clk=ClockSignal(),
-            i_ap_rst=ResetSignal("path"),
+            i_ap_rst=reset,
             i_ap_start=link.start,
             i_features=link.features.as_value(),
             i_features_ap_vld=link.start,

@@ -49,7 +49,7 @@ class ControlStatus(Block):
     busy, tallies           in    1, 4            the detection is reading; strobes to count
     bins, calibration       in    table links     reads of the two tables
     tags, results           in    3, 32           the parts of each record
-    stopped                 out   1               the data path's reset
+    stopping                out   1               the data path is in reset from the next clock
     alarms                  in    11              a strobe for each Fault
     self_test               out   3               to the processor
     request, answer         both  55, 32          the loader's access to the memories
@@ -98,7 +98,7 @@ class ControlStatus(Block):
                 "calibration": In(links.checked_link(2 * places.calibration.words)),
                 "tags": In(links.TAG_LINK),
                 "results": In(links.RESULT_LINK),
-                "stopped": Out(1),
+                "stopping": Out(1),
                 "alarms": In(len(Fault)),
                 "self_test": Out(links.SELF_TEST_LINK),
                 "request": Out(REQUEST),
@@ -157,7 +157,7 @@ class ControlStatus(Block):
         connect(m, control.pulses, self.timestamper.pulses)
         for name in TALLY_LINK.members:  # the data path is reset a clock after the counters
             m.d.comb += getattr(control.tallies, name).eq(
-                getattr(self.tallies, name) & ~self.stopped
+                getattr(self.tallies, name) & ~self.loader.stopped
             )
         m.d.comb += self.irq.eq(control.irq)
 
@@ -189,9 +189,10 @@ class ControlStatus(Block):
         connect(m, control.loader, loader.control)
         connect(m, control.health, health.control)
         connect(m, health.self_test, flipped(self.self_test))
-        for block in (self, self.timestamper, self.commit, packetiser, health):
+        for block in (self.timestamper, self.commit, packetiser, health):
             m.d.comb += block.stopped.eq(loader.stopped)
         m.d.comb += [
+            self.stopping.eq(loader.stopping),
             self.request.eq(loader.request),
             loader.answer.eq(self.answer),
             packetiser.faults.eq(health.control.faults),

@@ -29,6 +29,7 @@ class Loader(Block):
     bus       in   window link  its `answer` comes `read_clocks` after its `address`
     request   out  55  to the memories
     answer    in   32  from them, ANSWER_CLOCKS later
+    stopping  out  1   the data path is to stop
     stopped   out  1   the data path's reset, which also follows the core's by a clock
     mismatch  out  1   the sum has been taken, and is not the checksum
     """
@@ -43,6 +44,7 @@ class Loader(Block):
                 "bus": In(window_link(address_bits)),
                 "request": Out(REQUEST),
                 "answer": In(WORD_BITS),
+                "stopping": Out(1),
                 "stopped": Out(1, init=1),
                 "mismatch": Out(1),
             }
@@ -56,7 +58,7 @@ class Loader(Block):
         summing = delay_strobe(m, changed & ~control.halt)
         top = 2 + log2(PAGE_WORDS)
         inside = bus.address[top:] == MEMORY_WINDOW >> top
-        m.d.comb += bus.answer.eq(self.answer)
+        m.d.comb += [bus.answer.eq(self.answer), self.stopping.eq(control.halt | changed)]
         m.d.sync += [
             bus.inside.eq(inside),
             request.address.eq(Mux(summing, place, Cat(bus.address[2:top], control.page))),
@@ -65,7 +67,7 @@ class Loader(Block):
             request.word.eq(bus.word),
             request.parity.eq(bus.parity),
             place.eq(Mux(summing, place + ~place[-1], 0)),
-            self.stopped.eq(control.halt | changed),
+            self.stopped.eq(self.stopping),
         ]
 
         total = Signal(WORD_BITS)

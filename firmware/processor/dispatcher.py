@@ -38,7 +38,8 @@ class Dispatcher(Block):
     tables    out  units x table_bits  each order's row of the calibration table
     """
 
-    clocks = READ_CLOCKS + 1  # from a step's turn to its order
+    fetch_clocks = READ_CLOCKS + 1  # a block RAM's output is too late to choose a source with
+    clocks = fetch_clocks + 1  # from a step's turn to its order
 
     def __init__(self, program: Program, plan: Schedule, table_bits: int) -> None:
         self.program, self.plan = program, plan
@@ -71,8 +72,8 @@ class Dispatcher(Block):
         go, starting = self._pace(m, present)
 
         # The sources move up a stage once the last period's instructions have been decoded.
-        moving = delay_strobe(m, go & starting, READ_CLOCKS - 1)
-        entering = delay_strobe(m, self.waiting, READ_CLOCKS - 1)
+        moving = delay_strobe(m, go & starting, self.fetch_clocks - 1)
+        entering = delay_strobe(m, self.waiting, self.fetch_clocks - 1)
         turn = Signal(range(units))
         window = Signal(range(self.windows))
         m.d.comb += self.taken.eq(moving & entering)
@@ -105,7 +106,8 @@ class Dispatcher(Block):
             with m.If(go):
                 m.d.sync += address.eq(Mux(wraps, 0, address + 1))
             watch(m, address.name, address, step=go, unless=go & wraps)
-            instruction = p.fetch(copies[unit // 2], address, f"instruction_{unit}")
+            word = p.fetch(copies[unit // 2], address, f"word_{unit}")
+            instruction = p.stage(word, layout, f"instruction_{unit}")
             chosen = source(Array(each.as_value() for each in sources)[instruction.stage])
             used = (
                 go & (instruction.op != microcode.IDLE) & present.bit_select(instruction.stage, 1)

@@ -145,7 +145,7 @@ class Processor(Block):
         held = Signal(range(slots + 1))
         arrived, finished = delay_strobe(m, jobs.start), delay_strobe(m, self.results.done)
         waits = delay_strobe(m, started != received, name="job_waits")
-        testing = delay_strobe(m, self.tester.wanted, READ_CLOCKS - 1)  # by the time it is `taken`
+        testing = delay_strobe(m, self.tester.wanted, dispatcher.fetch_clocks - 1)  # when `taken`
         starts = dispatcher.taken & ~testing
         m.d.sync += [
             filling.eq(filling + jobs.done),

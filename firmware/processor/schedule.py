@@ -27,7 +27,7 @@ SHAKES = 4
 # choices are tried only if the first gives no schedule.
 KEENNESS = (1e6, 4, 1, 0.25, 0)
 WINDOW_REGISTERS = 128
-TURNOVER_CLOCKS = 3  # at a period's start, the sequencer does not yet know which sources it has
+TURNOVER_CLOCKS = 4  # at a period's start, the sequencer does not yet know which sources it has
 
 
 class Delays(NamedTuple):
