@@ -6,6 +6,8 @@ no layout is ever guessed.
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from tridoa.base.errors import TridoaError
@@ -28,8 +30,11 @@ def check_int16(stream: Stored) -> None:
     octets = words.view(np.uint8).reshape(-1, 8)
     shares = np.array([np.bincount(place, minlength=256) for place in octets.T]) / len(octets)
     entropy = -(shares * np.log2(shares.clip(1e-12))).sum(1).reshape(4, 2)
-    low, high = np.unique(words).view(np.int8).reshape(-1, 2).T
-    fills_low_bits = len(np.unique(words & 3)) == 4  # unlike a narrow ADC shifted to the top
+    distinct = np.flatnonzero(np.bincount(words.view("<u2").ravel())).astype("<u2")
+    low, high = distinct.view(np.int8).reshape(-1, 2).T
+    fills_low_bits = (
+        len(set((distinct & 3).tolist())) == 4
+    )  # unlike a narrow ADC shifted to the top
     likely = None
     is_noisy = entropy.max() > 7 and (abs(words.astype(int)) < 32767).mean() > 0.95
     if _are_floats(words) or (is_noisy and np.ptp(entropy, axis=0).max() > WIDER_BITS):
@@ -122,18 +127,22 @@ def _coherence(segments: Values, period: int) -> tuple[dict[int, float], bool, f
     spectra = np.fft.fft(without(period) * np.hanning(length))
     # A glitch would be coherent at every step, so each segment counts alike.
     spectra /= without(6).std(1, keepdims=True).clip(1e-30) * length * (3 / 8) ** 0.5
-    each = abs(spectra) ** 2
+    each = spectra.real**2 + spectra.imag**2
     power, least = each.mean(0), 1 - FALSE_ALARM ** (1 / (len(spectra) - 1))
 
+    by_bin = np.ascontiguousarray(spectra.T)
+
+    @cache
     def coherent(step: int) -> Values:
-        cross = abs((spectra * np.roll(spectra, step, 1).conj()).mean(0))
+        sums = np.vecdot(by_bin[-step:], by_bin[:step]), np.vecdot(by_bin[:-step], by_bin[step:])
+        cross = abs(np.concatenate(sums)) / len(spectra)
         return np.where(cross**2 > least * power * np.roll(power, step), cross, 0)
 
     scores = {count: float(coherent(length // count).sum()) for count in COUNTS}
     copies = np.array([coherent(sixths * length // 6) > 0 for sixths in range(1, 6)])
     mirrored = power[copies[::2].any(0)].sum() / max(power[copies.any(0)].sum(), 1e-30)
-    line = np.median(each[:, power.argmax()])  # one that comes and goes might hide its copies
-    return scores, bool(line > max(power.max() / 2, 100 * np.median(power), 1e-3)), mirrored
+    line = _median(each[:, power.argmax()])  # one that comes and goes might hide its copies
+    return scores, bool(line > max(power.max() / 2, 100 * _median(power), 1e-3)), mirrored
 
 
 def _segments(stream: Stored) -> Values | None:
@@ -161,4 +170,10 @@ def _are_floats(words: Values) -> bool:
 def _floor(words: Values) -> float:
     """The noise between the lines, which the right reading of the bytes makes lowest."""
     values = words[:8] - words[:8].mean(1, keepdims=True)
-    return float(np.median(abs(np.fft.rfft(values * np.hanning(words.shape[1]))) ** 2))
+    return _median(abs(np.fft.rfft(values * np.hanning(words.shape[1]))) ** 2)
+
+
+def _median(values: Values) -> float:
+    """NumPy's imports np.ma, which takes longer than these checks."""
+    ranked = np.sort(values, None)
+    return float(ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2
