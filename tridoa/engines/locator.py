@@ -22,11 +22,11 @@ from tridoa.network import trained
 from tridoa.results.flags import Flag
 from tridoa.results.rows import OTHER, Rows
 from tridoa.sky.model import model_of
-from tridoa.sky.observation import Observation
 
 if TYPE_CHECKING:
     from tridoa.estimator.reference import Method, Reference
     from tridoa.firmware.bit_exact import Model
+    from tridoa.sky.observation import Observation
 
 Samples = NDArray[Any]
 Marks = NDArray[np.uint8] | None

@@ -6,7 +6,7 @@ import zipfile
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from tridoa.config import Config
 from tridoa.network.integer import Network
 from tridoa.sky.geometry import Floats
 from tridoa.sky.model import Patterned, model_of
-from tridoa.sky.patterns.view import VIEW_FILE, WHOLE_SKY_DEG, View, unit_pole
+
+if TYPE_CHECKING:
+    from tridoa.sky.patterns.view import View
 
 FORMAT = 1
 DEFAULT = Path(__file__).with_name("default")
@@ -90,6 +92,10 @@ class Trained:
     @cached_property
     def view(self) -> View | None:
         """What the networks were trained for, or None if that is short antennas."""
+        if self.model_folder == DEFAULT:
+            return None
+        from tridoa.sky.patterns.view import VIEW_FILE, View
+
         return View.load(self.model_folder) if (self.model_folder / VIEW_FILE).exists() else None
 
     def configured(self, config: Config) -> Config:
@@ -106,6 +112,8 @@ class Trained:
                     "train one with `tridoa firmware --output DIR`, and give `--build DIR`"
                 )
             return config
+        from tridoa.sky.patterns.view import WHOLE_SKY_DEG, unit_pole
+
         own: dict[str, Any] = {"hemisphere": view.pole, "min_elevation_deg": view.min_elevation_deg}
         if view.min_elevation_deg == WHOLE_SKY_DEG:
             del own["hemisphere"]

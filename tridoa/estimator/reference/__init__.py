@@ -7,14 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tridoa.config import Config
 from tridoa.estimator.background import Background
-from tridoa.estimator.reference import pattern
 from tridoa.estimator.reference.bearing import Bearing, of_short_antennas
 from tridoa.estimator.reference.fields import Corrector, Field
 from tridoa.estimator.reference.peaks import Detections, Peaks
@@ -25,7 +24,9 @@ from tridoa.network.trained import Trained
 from tridoa.results.rows import Rows
 from tridoa.sky.antennas import Antennas
 from tridoa.sky.geometry import Floats
-from tridoa.sky.observation import Observation
+
+if TYPE_CHECKING:
+    from tridoa.sky.observation import Observation
 
 Array = NDArray[Any]
 Method = Callable[[Field], Bearing]
@@ -40,6 +41,8 @@ def network_method(
     if view is None:
         pole = config.instrument.hemisphere
         return lambda field: of_short_antennas(field.matrix.real, pole, predict)
+    from tridoa.estimator.reference import pattern
+
     return lambda field: pattern.bearing(field.matrix, field.frequency_hz, view, predict)
 
 
@@ -93,6 +96,8 @@ class Reference:
 
     def observation(self, counts: Array, field: Field) -> Observation:
         """The same sources, for estimators and calibration that need no network."""
+        from tridoa.sky.observation import Observation
+
         config = self.config
         counts, _ = tune(config, counts, None)
         integrations = counts.reshape(-1, self.average * config.core.frame_length, 3)
