@@ -122,7 +122,7 @@ def test_the_core_keeps_eight_sources_a_frame():
     assert timing.check(config, module.latency_clocks(networks.network, config.hls)) == 1
     solver = Processor(config, networks.network)
     Fragment.get(solver, None)
-    assert 8 * solver.plan.budget.period_clocks <= N
+    assert 8 * solver.plan.pace.period_clocks <= N
 
 
 def test_a_build_needs_none_of_its_patterns_files_and_refuses_others(tmp_path):
