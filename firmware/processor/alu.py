@@ -137,13 +137,14 @@ class Alu(Block):
         """Its rounded size, its sign, and whether it is zero."""
         large = p.stage(Mux(swap, y, x), SINGLE)
         small = p.stage(Mux(swap, x, y), SINGLE)
-        apart = Mux(swap, y.exponent - x.exponent, x.exponent - y.exponent)[:8]
-        shift = p.stage(apart[:5] | apart[5:].any().replicate(5))
+        up, down = y.exponent - x.exponent, x.exponent - y.exponent
+        shift = p.stage(Mux(swap, up, down), 5)
+        far = p.stage(Cat(swap & up[5:8].any(), ~swap & down[5:8].any()), name="far").any()
 
         bits = FRACTION_BITS + 1 + GUARD_BITS
         wide = _significand(small) << GUARD_BITS
-        lost = p.stage((wide[:bits] & ~(C(-1, bits) << shift)[:bits]).any())
-        aligned = p.stage(wide >> shift, bits)
+        lost = p.stage((wide[:bits] & ~(C(-1, bits) << shift)[:bits]).any() | far & wide[bits - 1])
+        aligned = p.stage(Mux(far, 0, wide >> shift), bits)
         subtract = p.stage(large.sign ^ small.sign)
         base = p.stage(_significand(large) << GUARD_BITS, bits)
         summed = p.stage(
@@ -152,6 +153,6 @@ class Alu(Block):
 
         zeros = p.stage(~highest_one(Cat(C(0, 32 - len(summed)), summed)))
         normal = p.stage(summed << zeros, len(summed))
-        raised = p.stage(large.exponent + 1)
+        raised = p.stage(p.at(large.exponent, p.age(base)) + 1)  # midway, to need no shift register
         exponent = p.stage(raised - zeros, WIDE_EXPONENT)
         return _rounded(p, normal[:-1], exponent), large.sign, ~normal[-1]
