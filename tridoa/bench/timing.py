@@ -19,15 +19,14 @@ from tridoa.base.progress import log
 MAX_REPEATS, ENOUGH_S = 200, 0.6
 # The command's own entry point. A child's ru_maxrss would start from its parent's size.
 _COMMAND = """
-import atexit, sys
+import sys
 from tridoa.cli import program
 
-def last_words():
+try:
+    program()
+finally:
     peak = [line for line in open("/proc/self/status") if line.startswith("VmHWM")]
     print(peak[0].strip(), "tensorflow" in sys.modules, file=sys.stderr)
-
-atexit.register(last_words)
-program()
 """
 
 
