@@ -218,3 +218,9 @@ def test_a_cdf_counts_on_through_a_leap_second(tmp_path):
     lines["time_utc"] = utc.dates(utc.continuous(start) + np.arange(5) * 500_000_000)
     path = written(tmp_path / "a.cdf", lines, about=About(start, {}))
     assert (np.diff(cdflib.CDF(path).varget("Epoch")) == 500_000_000).all()
+
+
+def test_a_closed_standard_output_is_named(monkeypatch):
+    monkeypatch.setattr("sys.stdout", None)
+    with pytest.raises(TridoaError, match="standard output is closed"):
+        written(None, table(5))

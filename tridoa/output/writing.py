@@ -62,6 +62,8 @@ def _opened(
 
 @contextmanager
 def _csv(path: Path | None, layout: Layout, live: bool) -> Iterator[Write]:
+    if not (path or sys.stdout):
+        raise TridoaError("standard output is closed; give --output")
     with ExitStack() as stack:
         if live and path and (path.is_file() or not path.exists()):
             raw = stack.enter_context(path.open("wb", buffering=0))
