@@ -139,7 +139,8 @@ def serve(m: Module, request: Any, places: dict[int, LoadPort]) -> Any:
             mine &= request.address[:bits] < len(port.words)
         m.d.comb += [
             port.selected.eq(stage(m, mine, name=f"in_{port.name}")),
-            port.write.eq(stage(m, mine & request.write, name=f"to_{port.name}")),
+            # Two registers must agree, so that no one upset can write a word with good parity.
+            port.write.eq(stage(m, mine & request.write, name=f"to_{port.name}") & port.selected),
             port.address.eq(held.address),
             port.word.eq(Cat(held.word[: len(port.answer)], held.parity)),
         ]

@@ -183,6 +183,7 @@ class Timestamper(Block):
         set_time, set_since = (line.at(each, age + 1) for each in (aligned, pulsed))
         settling = ~delay_strobe(m, 1, age, "settled")  # a reset reaches those two late
         alarm(m, "jump", set_time & ~set_since | carry & low[:3].any())
+        alarm(m, "step", (step != line.at(valid, age + 1)) & ~settling)
         odd = watch(m, "time", now.time, step=step, unless=set_time | settling)
         step &= ~now.since_sync[-1]
         odd ^= watch(m, "since", now.since_sync, step=step, unless=set_since | settling)

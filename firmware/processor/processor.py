@@ -16,7 +16,7 @@ from tridoa.estimator import bands
 from tridoa.estimator.program import INTEGER_OFFSET, Space
 from tridoa.firmware import links
 from tridoa.firmware.formats import log2
-from tridoa.firmware.hdl.checks import watch
+from tridoa.firmware.hdl.checks import alarm, watch
 from tridoa.firmware.hdl.memories import CheckedRam, Rom
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, stage, write
@@ -129,12 +129,20 @@ class Processor(Block):
         asked, place = (Signal(range(links.SLOTS), name=name) for name in ("asked", "test_place"))
         m.d.sync += asked.eq(asked + complete)
         steps = network.start & network.ready, network.done
+        counts, marking = [], complete & leaving.owner.test
         for is_test, step in zip((self.asking_test, self.answering_test), steps, strict=True):
             count, ahead = Signal.like(asked, name="inferences"), Signal(name="test_ahead")
             m.d.comb += is_test.eq(ahead & (count == place))
             m.d.sync += [count.eq(count + step), ahead.eq(ahead & ~(is_test & step))]
-            with m.If(complete & leaving.owner.test):
+            with m.If(marking):
                 m.d.sync += [place.eq(asked), ahead.eq(1)]
+            counts.append(count)
+        if self.queue:  # which would give each later source another's answers
+            watch(m, "asked", asked, step=complete)
+            watch(m, "answered", count, step=network.done)
+            watch(m, "test", Cat(place, ahead), unless=marking | is_test & network.done)
+            waiting = network.start | self.dispatcher.asked
+            alarm(m, "start", ~waiting & (counts[0][0] != asked[0]))
 
     def _jobs(self, m: Module) -> Any:
         """Keep the jobs, and offer the oldest that has not started. Returns their memory."""
@@ -155,6 +163,7 @@ class Processor(Block):
         ]
         watch(m, "filling", filling, step=jobs.done)
         watch(m, "received", received, step=jobs.start)
+        alarm(m, "job_start", ~jobs.coming & (received[0] != filling[0]))
         watch(m, "started", started, step=starts)
         watch(m, "held", held, unless=arrived | finished)
         m.d.sync += jobs.room.eq(~held[-1] & ~arrived & ~jobs.start)
