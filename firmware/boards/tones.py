@@ -44,11 +44,14 @@ def config_for(config: Config) -> Config:
     """The tones have passed through any pattern, but through none of the user's receiver."""
     instrument, model = config.instrument, model_of(config.instrument)
     kept = instrument.model_dump(include={"sample_rate_hz", "adc_bits", "adc_shift"})
+    first_hz = TONES[0].cycles / PERIOD * instrument.sample_rate_hz
     if model.has_pattern:
         own = {"offset_hz", "patterns", "hemisphere", "min_elevation_deg"}
         kept |= instrument.model_dump(include=own)
-        kept |= {"band_hz": model.band_hz, "ground_known": True}
-    first_hz = kept.get("offset_hz", 0) + TONES[0].cycles / PERIOD * instrument.sample_rate_hz
+        sampled_hz = instrument.offset_hz, instrument.offset_hz + instrument.sample_rate_hz / 2
+        band_hz = np.clip(model.band_hz, *sampled_hz).tolist()
+        kept |= {"band_hz": band_hz, "ground_known": True}
+        first_hz = float(np.clip(instrument.offset_hz + first_hz, *band_hz))
     return Config(core=config.core, hls=config.hls).replace(
         instrument=kept,
         detection=config.detection.model_dump(exclude={"mask_hz"}),
