@@ -119,10 +119,10 @@ def _extremes(flat: Values, parts: int, work: Values, ranked: Values) -> None:
     """Each channel has so many `parts` side by side, which go to groups of their own."""
     low, high, top, bottom = work[0], work[1], work[0, 0], work[1, 0]
     for start in range(0, len(flat), 3 * GROUPS):
-        for n in range(len(low)):
+        for n in range(len(low)):  # always stores, since masked stores are slow on AMD
             value = flat[np.uint64(start + n)]
-            low[n] = value if (value < low[n]) & (value >= bottom) else low[n]
-            high[n] = value if (value > high[n]) & (value <= top) else high[n]
+            low[n] = np.fmin(low[n], value if value >= bottom else top)
+            high[n] = np.fmax(high[n], value if value <= top else bottom)
     for n in range(len(low)):
         channel, group = n // parts % 3, n // (3 * parts) * parts + n % parts
         sign = 1.0 if low[n] <= high[n] else np.nan
