@@ -41,6 +41,7 @@ BLAMED = {
     "calibration_table": Fault.TABLES,
     "packetiser": Fault.PACKETISER,
     "health": Fault.SEQUENCE,
+    "resets": Fault.SEQUENCE,
     "self_test": Fault.SELF_TEST,
 }
 
@@ -108,13 +109,14 @@ class CoreTop(Block):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.resets = resets = Resets([*self.path, "network"])
+        resets = Resets([*self.path, "network"])
         m.d.comb += resets.stopping.eq(self.interface.stopping)
         own = {name: getattr(resets, name) for name in self.path}
         for name, reset in {"sync": ~self.aresetn, **own}.items():
             m.domains += ClockDomain(name, local=True)
             m.d.comb += [ClockSignal(name).eq(self.aclk), ResetSignal(name).eq(reset)]
-        parts = {"interface": Fragment.get(self.interface, platform), **self.path}
+        common = {"resets": resets, "interface": self.interface}
+        parts = {name: Fragment.get(block, platform) for name, block in common.items()} | self.path
         for name, part in parts.items():
             m.submodules[name] = part
         self._ports(m)

@@ -88,7 +88,7 @@ MEANINGS: dict[type[enum.Enum], dict[int, str]] = {
         Fault.PROCESSOR: "the microcode, a constant, a job, a register or a count",
         Fault.NETWORK: "a weight or a bias",
         Fault.PACKETISER: "a waiting record, or results that came out of turn",
-        Fault.SEQUENCE: "frames and time stamps are out of step, or work has stalled",
+        Fault.SEQUENCE: "frames, time stamps or resets are out of step, or work has stalled",
         Fault.SELF_TEST: "the self-test gave another answer than the known one",
         Fault.MEMORIES: "the memories do not sum to `memory_checksum`, so the core stays stopped",
     },

@@ -16,7 +16,7 @@ from tridoa.firmware.detection.level_model import FRACTION_BITS
 from tridoa.firmware.detection.levels import LEVEL_CLOCKS, level
 from tridoa.firmware.detection.limits import Limits
 from tridoa.firmware.formats import CHANNELS, EXPONENT_BITS, MANTISSA_BITS
-from tridoa.firmware.hdl.checks import watch
+from tridoa.firmware.hdl.checks import alarm, watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import READ_CLOCKS, Block, delay_strobe, ram, stage, write
 from tridoa.firmware.spectrum.accumulator import entries
@@ -68,6 +68,9 @@ class CellStore(Block):
         with m.If(self.ready):
             m.d.sync += gathering.eq(~gathering)
         watch(m, "gathering", gathering, unless=self.ready)
+        begun = Signal()
+        m.d.sync += begun.eq(begun ^ self.start)
+        alarm(m, "ready", self.ready & (begun == gathering))
 
         p = Pipeline(m, self.written.payload, strobes=[self.written.valid])
         number = p.stage(self.written.payload.bin)

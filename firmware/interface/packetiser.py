@@ -173,7 +173,8 @@ class Packetiser(Block):
         slot = stage(m, results.slot + first, results.slot.shape())
         field = stage(m, results.field)
         fields.write(Cat(field, slot), stage(m, results.data), delay_strobe(m, results.write))
-        done = delay_strobe(m, results.done & ~self.stopped)
+        # Two registers must agree, or one flip could send a slot's old results.
+        done = delay_strobe(m, results.done & ~self.stopped) & ~stage(m, ~results.done, name="busy")
         awaited = self.issued != self.finished
         m.d.sync += self.issued.eq(self.issued + self.tags.valid)
         with m.If(self.stopped):

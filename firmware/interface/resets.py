@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from amaranth import Module
+from amaranth import Cat, Module
 from amaranth.lib.wiring import In, Out
 
-from tridoa.firmware.hdl.staging import Block
+from tridoa.firmware.hdl.checks import alarm
+from tridoa.firmware.hdl.staging import Block, delay_strobe
 
 
 class Reset(Block):
@@ -43,4 +44,6 @@ class Resets(Block):
         for name, copy in self.copies.items():
             m.submodules[f"of_{name}"] = copy
             m.d.comb += [copy.stopping.eq(self.stopping), getattr(self, name).eq(copy.stopped)]
+        seen = Cat(delay_strobe(m, c.stopped, name=f"{n}_seen") for n, c in self.copies.items())
+        alarm(m, "apart", seen.any() & ~seen.all())
         return m

@@ -150,6 +150,7 @@ class Timestamper(Block):
                 each.eq(each.init) for each in (index, frame, frames, last_sample, between)
             ]
         watch(m, "index", stage(m, index), step=self.samples.valid, unless=self.stopped)
+        alarm(m, "last_sample", last_sample != index.all())
         return average, frames
 
     def _clock(self, m: Module, line: Pipeline, valid: Any, pulsed: Any, aligned: Any) -> Any:

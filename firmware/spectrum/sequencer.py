@@ -8,6 +8,7 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from tridoa.firmware.formats import CHANNELS, MANTISSA_BITS
+from tridoa.firmware.hdl.checks import watch
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, delay_strobe
 from tridoa.firmware.links import AVERAGE, FAULT_BITS, MATRIX, SUMMARY, flow
@@ -66,6 +67,7 @@ class Sequencer(Block):
             with m.If(between):
                 m.d.sync += [current.frame.eq(frames), current.average.eq(self.average)]
         m.d.sync += [between.eq(remaining[1:] == 0), self.began.eq(frame.first & between)]
+        watch(m, "place", Cat(frame.place, remaining), unless=frame.first)
 
         # The next integration may begin while this one's last bins are in the accumulator.
         ended = Signal(SUMMARY, reset_less=True)
