@@ -3,7 +3,9 @@
 `python -m tridoa.sim.lockstep ecp5` does the same for a whole core, which takes minutes.
 """
 
+import json
 import subprocess
+from collections import Counter
 
 import pytest
 from amaranth import Cat, Module, signed
@@ -15,7 +17,7 @@ from tridoa.firmware.hdl.multiplier import multiply
 from tridoa.firmware.hdl.pipeline import Pipeline
 from tridoa.firmware.hdl.staging import Block, ram, read, stage, write
 from tridoa.firmware.spectrum.banks import Banks
-from tridoa.synthesis import ecp5, gates, xilinx, yosys
+from tridoa.synthesis import ecp5, fanout, gates, xilinx, yosys
 
 
 class Products(Block):
@@ -56,6 +58,22 @@ class Memories(Block):
         write(m, wide, few[3], x[56:92], x[93:].all())
         words = banks.gathering.word.as_value()[:36], banks.matrix.as_value()[:36]
         m.d.comb += self.y.eq(Cat(*words, read(m, wide, few[4] ^ x[95])))
+        return m
+
+
+class Cleared(Block):
+    """One register clears 96 others, through an inverter."""
+
+    x: In(96)
+    y: Out(160)
+
+    def elaborate(self, platform):
+        m = Module()
+        running = stage(m, self.x[:3].any())
+        with m.If(running):
+            m.d.sync += self.y.eq(self.x)
+        with m.Else():
+            m.d.sync += self.y.eq(0)
         return m
 
 
@@ -124,6 +142,19 @@ def test_registers_move_into_a_wide_ram_and_into_port_a(tmp_path):
         (18, "OUTREG", "OUTREG"),
         (36, "OUTREG", "OUTREG"),
     }
+
+
+def test_a_register_with_many_readers_is_copied_and_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(fanout, "MOST_READERS", 20)
+    (tmp_path / "top.v").write_text(writer.convert(Cleared(), "top"))
+    packed(tmp_path)
+    with yosys.workspace(tmp_path) as work:
+        ecp5.synthesise(work, "top")
+        cells = json.loads((work / ecp5.NETLIST).read_text())["modules"]["top"]["cells"]
+    flip_flops = [cell for cell in cells.values() if cell["type"] == fanout.FLIP_FLOP]
+    cleared = Counter(cell["connections"]["LSR"][0] for cell in flip_flops)
+    del cleared["0"]
+    assert cleared.total() == 96 and max(cleared.values()) <= 20
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,9 @@ KEPT = dict.fromkeys(CORES, REPORT) | {
         scenes.*.levels.snr_db scenes.*.levels.sources scenes.*.levels.bound_deg
         scenes.*.levels.scores.*.rms_deg scenes.*.levels.scores.fixed.median_deg""",
     "upsets": "date tool passed rows",
+    "bench": "processor cores load_before parts.startup parts.frame parts.engines",
 }
+KEPT |= {f"{core}_board": "tool seed usage clocks.*.needed_mhz clocks.*.fmax_mhz" for core in CORES}
 
 
 def trimmed(data: Any, paths: list[list[str]]) -> Any:
@@ -78,6 +80,7 @@ def headlines(data: Json) -> Rows:
         "Clocks for each sample (simulated)": _at("cosim.clocks_per_sample"),
         "Latency (simulated)": lambda r: f"{r['cosim']['latency_clocks'] / r['clock_mhz']:.0f} µs",
     }
+    figures["Highest clock on an LFE5U-85F (nextpnr)"] = lambda r: f"{_at('route.fmax_mhz')(r)} MHz"
     figures |= {f"{name} (Yosys)": _at(f"synthesis.total.{k}") for k, name in RESOURCES.items()}
     yield from _cores(data, figures)
     short = _deg(_level(data, "polarised", 30)["scores"]["fixed"]["median_deg"])
@@ -96,7 +99,6 @@ def timing(data: Json) -> Rows:
         "Most clocks between two records of one frame": _at("cosim.clocks_per_source"),
         "Records at full rate, all equal to the model's": _at("cosim.records"),
         "cocotb tests passed": lambda r: str(sum(t["passed"] for t in r["cosim"]["tests"])),
-        "Fmax on an LFE5U-85F in MHz, by nextpnr": _at("route.fmax_mhz"),
     }
     return _cores(data, figures)
 
@@ -120,6 +122,30 @@ def networks(data: Json) -> Rows:
         "HLS: interval in clocks (estimate)": _at("hls.estimate.interval_clocks"),
     }
     return _cores(data, figures)
+
+
+def boards(data: Json) -> Rows:
+    def used(resource: str) -> Callable[[Json], str]:
+        return lambda r: "{:,} of {:,}".format(*r["usage"][resource])
+
+    figures = {resource: used(resource) for resource in data["default_board"]["usage"]}
+    figures["The core's clock in MHz"] = _at("clocks.core_clock.needed_mhz")
+    figures["The highest that it could be"] = _at("clocks.core_clock.fmax_mhz")
+    return _cores({core: data[f"{core}_board"] for core in CORES}, figures)
+
+
+def host(data: Json) -> Rows:
+    found = {each["what"]: each for part in data["bench"]["parts"].values() for each in part}
+    yield ["Work", "`fixed`", "`float`", "The paper's network"]
+    for label, what in {
+        "The command on 8 frames (s)": "`tridoa locate`, {}, 8 frames",
+        "One frame from Python (ms)": "`tridoa.locate`, {}, one frame",
+        "The command on 40,000 frames (frames/s)": "{}, command, 40,000 frames",
+        "The same from Python (frames/s)": "{}, Python, 40,000 frames",
+    }.items():
+        figures = [found[what.format(engine)] for engine in ("fixed", "float")]
+        rival = figures[0]["rival_value"]
+        yield [label, *(_rounded(f["value"]) for f in figures), _rounded(rival) if rival else ""]
 
 
 def antennas(data: Json) -> Rows:
@@ -159,7 +185,7 @@ def paper_point(data: Json) -> Rows:
 
 TABLES = {
     table.__name__: table
-    for table in (headlines, timing, upsets, networks, antennas, methods, paper_point)
+    for table in (headlines, timing, upsets, networks, boards, host, antennas, methods, paper_point)
 }
 
 

@@ -17,7 +17,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from tridoa.synthesis import floorplan, yosys
+from tridoa.synthesis import fanout, floorplan, yosys
 
 NETLIST = "netlist.json"
 MULTIPLIER_BITS = 18
@@ -40,7 +40,7 @@ Cell = dict[str, Any]
 def synthesise(
     work: Path, top: str, first: Sequence[str] = (), device: str = ""
 ) -> dict[str, yosys.Module]:
-    """Turn the Verilog in `work` into NETLIST there, for nextpnr, and return its modules.
+    """Turn the Verilog in `work` into a flat NETLIST there, and return its modules as they were.
 
     The Yosys commands `first` run before the design is flattened. Given the `device`, a crowded
     core may get a floorplan.
@@ -74,6 +74,13 @@ def synthesise(
     if device.startswith(floorplan.PART):
         floorplan.fix_multipliers(modules, top)
     (work / NETLIST).write_text(json.dumps(design))
+
+    script = [f"read_json {NETLIST}", "setattr -mod -unset keep_hierarchy"]
+    script += ["setattr -unset keep_hierarchy", "flatten -noscopeinfo", f"hierarchy -top {top}"]
+    yosys.run([*script, f"write_json {NETLIST}"], work, read_verilog=False)
+    flat = json.loads((work / NETLIST).read_bytes())
+    fanout.replicate(flat["modules"][top])
+    (work / NETLIST).write_text(json.dumps(flat))
     return modules
 
 
