@@ -8,7 +8,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from amaranth import Cat, Module, signed
+from amaranth import Cat, Module, Mux, signed
 from amaranth.lib.wiring import In, Out
 
 from tridoa.base.parts import Area
@@ -70,10 +70,7 @@ class Cleared(Block):
     def elaborate(self, platform):
         m = Module()
         running = stage(m, self.x[:3].any())
-        with m.If(running):
-            m.d.sync += self.y.eq(self.x)
-        with m.Else():
-            m.d.sync += self.y.eq(0)
+        m.d.comb += self.y.eq(stage(m, Mux(running, self.x, 0)))
         return m
 
 
