@@ -158,7 +158,7 @@ class JobBuilder(Block):
         with m.If(delay_strobe(m, starting, READ_CLOCKS)):
             m.d.sync += jobs.band.eq(self.bins.word.band)
 
-        ended = self._write(m, starting)
+        running, ended = self._write(m, starting)
         tagging = Mux(self.ahead, again, written & self.verdict.known)
         m.d.sync += [written.eq((written | ended) & ~tagging), tags.valid.eq(tagging)]
         # No line is stronger than an early one, so that is no product.
@@ -169,13 +169,16 @@ class JobBuilder(Block):
         else:
             m.d.comb += jobs.start.eq(tags.valid)
         was_written = delay_strobe(m, written | ended)
-        alarm(m, "done", was_written != (written | tags.valid))
+        # One job or tag too many would pair every later source with another's time.
+        twice = written & (tags.valid | running)
+        unasked = ~self.busy & (running | written)
+        alarm(m, "done", (was_written != (written | tags.valid)) | twice | unasked)
         with m.If(delay_strobe(m, tags.valid | self.dropped, self.rest_clocks - 1, "rested")):
             m.d.sync += self.busy.eq(0)
         return m
 
-    def _write(self, m: Module, starting: Any) -> Any:
-        """Run through the STEPS. Returns a strobe with the job's last word."""
+    def _write(self, m: Module, starting: Any) -> tuple[Any, Any]:
+        """Run through the STEPS. Returns whether it is, and a strobe with the job's last word."""
         settings, jobs, centre, chosen = self.settings, self.jobs, self.centre.payload, self.floor
         number = Signal(range(len(STEPS)))
         running = Signal()
@@ -228,4 +231,4 @@ class JobBuilder(Block):
             jobs.data.eq(p.at(job_data, self.step_clocks)),
             jobs.write.eq(p.at(writes, self.step_clocks)),
         ]
-        return ended
+        return running, ended

@@ -33,15 +33,19 @@ def alarm(m: Module, name: str, condition: Any) -> Any:
 
 
 def with_parity(word: Any) -> Any:
-    """`word`, under a bit that makes the number of ones even."""
-    return Cat(word, Value.cast(word).xor())
+    """`word`, under bits that make the number of ones even: one for each group, which is quick."""
+    return Cat(word, _group_parities(word))
+
+
+def _group_parities(word: Any) -> Any:
+    bits = Value.cast(word)
+    groups = (bits[low:][:PARITY_GROUP_BITS] for low in range(0, len(bits), PARITY_GROUP_BITS))
+    return Cat(group.xor() for group in groups)
 
 
 def parity(m: Module, name: str, word: Any) -> Any:
     """Whether `word` had an odd number of ones, a clock ago."""
-    bits = Value.cast(word)
-    groups = (bits[low:][:PARITY_GROUP_BITS] for low in range(0, len(bits), PARITY_GROUP_BITS))
-    return stage(m, Cat(group.xor() for group in groups), name=f"{name}_parity").xor()
+    return stage(m, _group_parities(word), name=f"{name}_parity").xor()
 
 
 def check_parity(m: Module, name: str, word: Any, used: Any) -> Any:

@@ -8,7 +8,7 @@ from operator import or_
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from amaranth import Cat, Module, Mux, Shape, Signal, Value
+from amaranth import C, Cat, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
 
 from tridoa.firmware.hdl.checks import Notes, check_parity, with_parity
@@ -27,7 +27,7 @@ LOAD_PORTS: Notes = WeakKeyDictionary()
 
 
 def parity_words(words: Iterable[int], width: int) -> list[int]:
-    """`with_parity`, for a memory's first contents."""
+    """A memory's first contents, each under a bit that makes the number of ones even."""
     return [word | word.bit_count() % 2 << width for word in words]
 
 
@@ -36,7 +36,7 @@ class CheckedRam:
 
     def __init__(self, m: Module, name: str, shape: Any, depth: int) -> None:
         self.m, self.name, self.shape = m, name, shape
-        self.memory = ram(m, name, Shape.cast(shape).width + 1, depth)
+        self.memory = ram(m, name, len(with_parity(C(0, shape))), depth)
 
     def write(self, address: Any, word: Any, enable: Any) -> None:
         write(self.m, self.memory, address, with_parity(word), enable)
@@ -45,7 +45,7 @@ class CheckedRam:
         """The word at `address`, READ_CLOCKS later. `used` comes with the address."""
         word = read(self.m, self.memory, address, name)
         self.alarm = check_parity(self.m, name, word, delay_strobe(self.m, used, READ_CLOCKS))
-        return _as(self.shape, word[:-1])
+        return _as(self.shape, word[: Shape.cast(self.shape).width])
 
 
 class LoadPort:

@@ -11,6 +11,7 @@ import numpy as np
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data
 
+from tridoa.firmware.hdl.checks import alarm
 from tridoa.firmware.hdl.memories import Rom
 from tridoa.firmware.hdl.staging import READ_CLOCKS, delay, delay_strobe, ram, read, stage, write
 from tridoa.firmware.network import rounding as rounding
@@ -123,6 +124,9 @@ class SharedNetwork(NetworkTop):
             loading.eq(self.ap_ready | (loading & (written != network.inputs - 1))),
             self.ap_done.eq(activation_valid & (written == stored - 1)),
         ]
+        if self.loadable:  # an answer that is missed or repeated would go to the wrong source
+            due = step == self.plan.latency_clocks - 1
+            alarm(m, "done", (self.ap_done != due) | ~busy & step.any())
         newer = activation
         for port in reversed(self.results):
             held = Signal.like(port, name=f"{port.name}_held", reset_less=True)

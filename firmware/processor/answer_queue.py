@@ -74,6 +74,7 @@ class AnswerQueue(Block):
             unread.eq(unread + stored - self.heard),
             self.answered.eq(stored | unread.any()),
         ]
+        watch(m, "copying", copying, unless=self.done | last)
         watch(m, "slot", slot, step=last & ~test)
         watch(m, "unread", unread, unless=stored | self.heard)
         return m

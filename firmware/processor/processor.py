@@ -141,6 +141,9 @@ class Processor(Block):
             watch(m, "asked", asked, step=complete)
             watch(m, "answered", count, step=network.done)
             watch(m, "test", Cat(place, ahead), unless=marking | is_test & network.done)
+            of_job, odd = complete & ~leaving.owner.test, Signal(name="odd_job")
+            m.d.sync += odd.eq(odd ^ of_job)
+            alarm(m, "turn", of_job & (leaving.owner.slot[0] != odd))
             waiting = network.start | self.dispatcher.asked
             alarm(m, "start", ~waiting & (counts[0][0] != asked[0]))
 
